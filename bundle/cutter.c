@@ -1,0 +1,184 @@
+#include "bundle/cutter.h"
+
+#include "bundle/clock.h"
+#include "bundle/psb.h"
+
+/* Feeding in pieces keeps the buffer small and in the cache. */
+#define PIECE_BYTES (64U << 10)
+/* The hardware's longest PSB period is 64 MiB, but nobody asks for more than a few KiB. */
+#define SEGMENT_MAX_BYTES (CHUNK_MAX_BYTES / 2)
+
+struct Cutter {
+	struct cutter_options options;
+	struct chunk chunk; /* the header of what is held */
+	GByteArray *held;
+	size_t searched_bytes; /* no PSB that we have not seen starts before this */
+	size_t segment_offset; /* of the last PSB in what is held */
+	uint64_t segment_tsc;
+	struct psb_status segment_status;
+	uint64_t continued_bytes; /* of this segment, already emitted */
+	bool in_step; /* what is held starts at a PSB, or continues what was emitted */
+};
+
+Cutter *cutter_new(const struct cutter_options *options)
+{
+	Cutter *cutter = g_new0(Cutter, 1);
+
+	cutter->options = *options;
+	cutter->chunk = (struct chunk){ .kind = STREAM_PT, .lane = options->lane };
+	cutter->held = g_byte_array_sized_new(CHUNK_TARGET_BYTES + 2 * PIECE_BYTES);
+	return cutter;
+}
+
+void cutter_free(Cutter *cutter)
+{
+	if (!cutter)
+		return;
+	g_byte_array_unref(cutter->held);
+	g_free(cutter);
+}
+
+static void discard(Cutter *cutter, size_t size)
+{
+	g_byte_array_remove_range(cutter->held, 0, size);
+	cutter->searched_bytes -= MIN(size, cutter->searched_bytes);
+	cutter->segment_offset = 0;
+}
+
+static void skip(Cutter *cutter, size_t size)
+{
+	cutter->chunk.skipped_bytes += MIN(size, UINT32_MAX - cutter->chunk.skipped_bytes);
+	discard(cutter, size);
+}
+
+static void note_gap(Cutter *cutter, enum gap_cause cause)
+{
+	if (!cutter->chunk.gap)
+		cutter->chunk.gap = cause;
+}
+
+/* Emits the first `size` bytes, which end at `tsc`, and at the PSB `next` if there is one. */
+static void emit(Cutter *cutter, size_t size, uint64_t tsc, const struct psb_status *next)
+{
+	struct chunk *chunk = &cutter->chunk;
+
+	chunk->last_tsc = MAX(tsc, chunk->first_tsc);
+	if (next && next->has_ip) {
+		chunk->flags |= CHUNK_HAS_NEXT_IP;
+		chunk->next_ip = next->ip;
+	}
+	cutter->options.emit(cutter->options.context, chunk, (struct bytes){ cutter->held->data, size });
+	*chunk = (struct chunk){ .kind = STREAM_PT,
+				 .lane = chunk->lane,
+				 .sequence = chunk->sequence + 1,
+				 .first_tsc = chunk->last_tsc };
+	discard(cutter, size);
+}
+
+static enum gap_cause segment_verdict(const Cutter *cutter, uint64_t end_tsc)
+{
+	if (!cutter->options.drop || (cutter->chunk.flags & CHUNK_CONTINUES))
+		return GAP_NONE;
+	return cutter->options.drop(cutter->options.context, cutter->segment_tsc, end_tsc);
+}
+
+static void drop_segment(Cutter *cutter, size_t end_offset, uint64_t end_tsc, enum gap_cause cause)
+{
+	size_t size = end_offset - cutter->segment_offset;
+
+	if (cutter->segment_offset)
+		emit(cutter, cutter->segment_offset, cutter->segment_tsc, &cutter->segment_status);
+	discard(cutter, size);
+	note_gap(cutter, cause);
+	cutter->chunk.first_tsc = end_tsc;
+}
+
+static void take_psb(Cutter *cutter, size_t offset, const struct psb_status *status, uint64_t near_tsc)
+{
+	/* A guest's TSC can show in a host's trace, and a lane's time never goes back. */
+	uint64_t floor_tsc = MAX(cutter->segment_tsc, cutter->chunk.first_tsc);
+	uint64_t tsc = status->has_tsc ? MAX(tsc_extend(status->tsc, near_tsc), floor_tsc) : floor_tsc;
+	enum gap_cause verdict = cutter->in_step ? segment_verdict(cutter, tsc) : GAP_NONE;
+
+	cutter->searched_bytes = offset + PSB_BYTES;
+	if (!cutter->in_step) {
+		skip(cutter, offset);
+		cutter->chunk.first_tsc = tsc;
+		cutter->in_step = true;
+	} else if (verdict) {
+		drop_segment(cutter, offset, tsc, verdict);
+	} else if (offset >= CHUNK_TARGET_BYTES || (cutter->chunk.flags & CHUNK_CONTINUES)) {
+		emit(cutter, offset, tsc, status);
+	} else {
+		cutter->segment_offset = offset;
+	}
+	cutter->segment_tsc = tsc;
+	cutter->segment_status = *status;
+	cutter->continued_bytes = 0;
+}
+
+static void take_psbs(Cutter *cutter, uint64_t near_tsc)
+{
+	for (;;) {
+		const GByteArray *held = cutter->held;
+		size_t from = cutter->searched_bytes;
+		size_t offset = from + psb_find((struct bytes){ held->data + from, held->len - from });
+		struct psb_status status;
+
+		if (offset == held->len) {
+			cutter->searched_bytes = MAX(from, held->len - MIN(held->len, PSB_BYTES - 1));
+			return;
+		}
+		if (!psb_parse((struct bytes){ held->data + offset, held->len - offset }, &status))
+			return;
+		take_psb(cutter, offset, &status, near_tsc);
+	}
+}
+
+void cutter_feed(Cutter *cutter, struct bytes bytes, uint64_t near_tsc)
+{
+	for (size_t done = 0; done < bytes.size; done += PIECE_BYTES) {
+		g_byte_array_append(cutter->held, bytes.data + done, MIN(PIECE_BYTES, bytes.size - done));
+		take_psbs(cutter, near_tsc);
+		if (!cutter->in_step)
+			skip(cutter, cutter->searched_bytes);
+		else if (cutter->continued_bytes + cutter->held->len - cutter->segment_offset >
+			 SEGMENT_MAX_BYTES)
+			cutter_lose(cutter, GAP_DAMAGED, cutter->segment_tsc);
+	}
+}
+
+void cutter_flush(Cutter *cutter, uint64_t tsc)
+{
+	if (!cutter->in_step) {
+		/* An empty chunk carries the cause of a gap that is still open. */
+		if (cutter->chunk.gap) {
+			enum gap_cause cause = cutter->chunk.gap;
+
+			cutter->chunk.first_tsc = MAX(tsc, cutter->chunk.first_tsc);
+			emit(cutter, 0, tsc, NULL);
+			note_gap(cutter, cause);
+		}
+		return;
+	}
+	cutter->continued_bytes += cutter->held->len - cutter->segment_offset;
+	emit(cutter, cutter->held->len, MAX(tsc, cutter->segment_tsc), NULL);
+	cutter->chunk.flags = CHUNK_CONTINUES;
+}
+
+void cutter_pause(Cutter *cutter, enum gap_cause cause, uint64_t tsc)
+{
+	note_gap(cutter, cause);
+	cutter->chunk.first_tsc = MAX(tsc, cutter->chunk.first_tsc);
+}
+
+void cutter_lose(Cutter *cutter, enum gap_cause cause, uint64_t tsc)
+{
+	if (cutter->in_step && cutter->held->len)
+		emit(cutter, cutter->held->len, MAX(tsc, cutter->segment_tsc), NULL);
+	skip(cutter, cutter->held->len);
+	cutter->chunk.flags = 0;
+	cutter->in_step = false;
+	cutter->continued_bytes = 0;
+	note_gap(cutter, cause);
+}

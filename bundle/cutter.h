@@ -1,0 +1,31 @@
+/* Cuts one lane's PT into chunks at PSBs, and accounts for what is missing. One thread per cutter. */
+#pragma once
+
+#include "bundle/chunk.h"
+
+typedef struct Cutter Cutter;
+
+struct cutter_options {
+	uint32_t lane;
+	/* Takes each chunk, ready for chunk_encode(). `raw` is valid during the call. */
+	void (*emit)(void *context, struct chunk *chunk, struct bytes raw);
+	/* Optional: says why the whole segment between these two PSBs is to be left out, or GAP_NONE. */
+	enum gap_cause (*drop)(void *context, uint64_t start_tsc, uint64_t end_tsc);
+	void *context;
+};
+
+Cutter *cutter_new(const struct cutter_options *options);
+void cutter_free(Cutter *cutter);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cutter, cutter_free)
+
+/* Takes the next bytes, cut anywhere. `near_tsc` is any full TSC of about their time, for the top 8 bits. */
+void cutter_feed(Cutter *cutter, struct bytes bytes, uint64_t near_tsc);
+
+/* Tracing stopped at `tsc`, between two packets: emits all that is held. Later bytes continue it. */
+void cutter_flush(Cutter *cutter, uint64_t tsc);
+
+/* After a flush: tracing was off, for `cause`, until `tsc`. Later bytes still continue. */
+void cutter_pause(Cutter *cutter, enum gap_cause cause, uint64_t tsc);
+
+/* Bytes are missing from `tsc` on: emits all that is held, and skips to the next PSB. */
+void cutter_lose(Cutter *cutter, enum gap_cause cause, uint64_t tsc);

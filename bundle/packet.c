@@ -1,0 +1,105 @@
+#include "bundle/packet.h"
+
+#include "bundle/psb.h"
+
+#define EXTENDED_OPCODE 0x02
+#define CYC_MAX_BYTES 10
+
+struct shape {
+	uint8_t type;
+	uint8_t size_bytes;
+};
+
+/* By the byte after EXTENDED_OPCODE. */
+static const struct shape extended_shapes[256] = {
+	[0x82] = { PACKET_PSB, PSB_BYTES }, [0x23] = { PACKET_PSBEND, 2 }, [0xf3] = { PACKET_OVF, 2 },
+	[0xa3] = { PACKET_TNT, 8 },	    [0x43] = { PACKET_PIP, 8 },	   [0x03] = { PACKET_CBR, 4 },
+	[0x73] = { PACKET_TMA, 7 },	    [0xc8] = { PACKET_VMCS, 7 },   [0x83] = { PACKET_STOP, 2 },
+	[0xc3] = { PACKET_MNT, 11 },	    [0x12] = { PACKET_PTW, 6 },	   [0x92] = { PACKET_PTW, 6 },
+	[0x32] = { PACKET_PTW, 10 },	    [0xb2] = { PACKET_PTW, 10 },   [0x62] = { PACKET_EXSTOP, 2 },
+	[0xe2] = { PACKET_EXSTOP, 2 },	    [0xc2] = { PACKET_MWAIT, 10 }, [0x22] = { PACKET_PWRE, 4 },
+	[0xa2] = { PACKET_PWRX, 7 },	    [0x13] = { PACKET_CFE, 4 },	   [0x53] = { PACKET_EVD, 11 },
+};
+
+static struct shape basic_shape(uint8_t opcode)
+{
+	/* By the top three bits; 0 is reserved. */
+	static const uint8_t ip_packet_bytes[8] = { 1, 3, 5, 7, 7, 0, 9, 0 };
+	static const uint8_t ip_packet_types[32] = {
+		[0x0d] = PACKET_TIP,
+		[0x11] = PACKET_PGE,
+		[0x01] = PACKET_PGD,
+		[0x1d] = PACKET_FUP,
+	};
+
+	switch (opcode) {
+	case 0x00:
+		return (struct shape){ PACKET_PAD, 1 };
+	case 0x19:
+		return (struct shape){ PACKET_TSC, 8 };
+	case 0x59:
+		return (struct shape){ PACKET_MTC, 2 };
+	case 0x99:
+		return (struct shape){ PACKET_MODE, 2 };
+	case 0xd9:
+		return (struct shape){ PACKET_TRIG, 3 };
+	default:
+		return (struct shape){ ip_packet_types[opcode & 0x1f], ip_packet_bytes[opcode >> 5] };
+	}
+}
+
+static struct packet cyc_parse(struct bytes bytes)
+{
+	struct packet packet = { PACKET_CYC, bytes.data[0], 1, bytes.data[0] >> 3 };
+
+	for (bool more = bytes.data[0] & 4; more; more = bytes.data[packet.size_bytes++] & 1) {
+		if (packet.size_bytes == bytes.size)
+			return (struct packet){ .type = PACKET_CUT };
+		if (packet.size_bytes == CYC_MAX_BYTES)
+			return (struct packet){ .type = PACKET_BAD };
+		packet.payload |= (uint64_t)(bytes.data[packet.size_bytes] >> 1)
+				  << (7 * packet.size_bytes - 2);
+	}
+	return packet;
+}
+
+struct packet packet_parse(struct bytes bytes)
+{
+	if (bytes.size == 0 || (bytes.size == 1 && bytes.data[0] == EXTENDED_OPCODE))
+		return (struct packet){ .type = PACKET_CUT };
+
+	uint8_t first = bytes.data[0];
+
+	if (first > EXTENDED_OPCODE && !(first & 1))
+		return (struct packet){ PACKET_TNT, first, 1, first >> 1 };
+	if ((first & 3) == 3)
+		return cyc_parse(bytes);
+
+	size_t opcode_bytes = first == EXTENDED_OPCODE ? 2 : 1;
+	struct shape shape = first == EXTENDED_OPCODE ? extended_shapes[bytes.data[1]] : basic_shape(first);
+	struct packet packet = { shape.type, bytes.data[opcode_bytes - 1], shape.size_bytes, 0 };
+
+	if (shape.type == PACKET_BAD || shape.size_bytes == 0)
+		return (struct packet){ .type = PACKET_BAD };
+	if (shape.size_bytes > bytes.size)
+		return (struct packet){ .type = PACKET_CUT };
+	for (size_t i = MIN(shape.size_bytes, opcode_bytes + sizeof(packet.payload)); i > opcode_bytes; i--)
+		packet.payload = packet.payload << 8 | bytes.data[i - 1];
+	if ((packet.type == PACKET_TNT && !packet.payload) ||
+	    (packet.type == PACKET_PSB && psb_find((struct bytes){ bytes.data, PSB_BYTES }) != 0))
+		return (struct packet){ .type = PACKET_BAD };
+	return packet;
+}
+
+bool packet_ip(const struct packet *packet, uint64_t *last_ip)
+{
+	unsigned int bits = 8 * (packet->size_bytes - 1);
+
+	if (bits == 0)
+		return false;
+	if (packet->opcode >> 5 == 3)
+		*last_ip = (int64_t)(packet->payload << 16) >> 16;
+	else
+		*last_ip = (bits < 64 ? *last_ip >> bits << bits : 0) | packet->payload;
+	return true;
+}

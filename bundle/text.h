@@ -1,0 +1,5 @@
+/* Names come from other people's processes and files, and must stay text wherever they go. */
+#pragma once
+
+/* A copy that is valid UTF-8 and cannot steer a terminal: other bytes become \xNN. Free it with g_free(). */
+char *text_printable(const char *name);
