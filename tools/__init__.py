@@ -1,0 +1,1 @@
+"""What develops flightpt without being part of it."""
