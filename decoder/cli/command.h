@@ -1,0 +1,75 @@
+/* A subcommand: one file defines a struct command, and a row in commands.c lists it. */
+#pragma once
+
+#include "decoder/formats/output.h"
+#include "decoder/threads/merge.h"
+
+enum option_type {
+	OPTION_FLAG, /* bool */
+	OPTION_TEXT, /* const char * */
+	OPTION_NUMBER, /* uint64_t; decimal, or hex with 0x */
+	OPTION_DURATION, /* uint64_t, in nanoseconds */
+	OPTION_TEXTS, /* GPtrArray * of each use; NULL if unused */
+	OPTION_NUMBERS, /* GArray * of uint32_t, from lists and ranges such as 1,4-6; NULL if unused */
+};
+
+struct command_option {
+	const char *name;
+	char letter; /* or 0 */
+	const char *value_name; /* NULL for a flag */
+	enum option_type type;
+	void *target;
+	const char *help;
+};
+
+struct invocation {
+	char **arguments; /* after BUNDLE */
+	Trace *trace;
+	struct selection selection;
+	unsigned int jobs;
+	bool json;
+	const char *bundle_path;
+	const char *output_path; /* NULL without -o */
+	Output *out; /* standard output, or -o; NULL with COMMAND_WRITES_PATH */
+	struct observer *observer;
+};
+
+enum command_flag {
+	COMMAND_NO_BUNDLE = 1 << 0, /* its first argument is not a bundle, and it selects nothing */
+	COMMAND_WRITES_PATH = 1 << 1, /* it opens output_path itself */
+};
+
+struct command {
+	const char *name;
+	const char *arguments; /* as in the usage line: "BUNDLE FUNCTION"; "[WORD]" is optional */
+	const char *summary;
+	const char *examples;
+	const struct command_option *options; /* ends with an empty row; may be NULL */
+	unsigned int flags;
+	/* An error with the code EINVAL is wrong usage: see usage_error(). */
+	struct error *(*run)(struct invocation *invocation);
+};
+
+/* Ends with NULL. */
+extern const struct command *const commands[];
+
+/* Marks an error, which may be NULL, as wrong usage: the exit status is then 2. */
+MUST_CHECK struct error *usage_error(struct error *err);
+
+/* Workers whose progress shows on a terminal, and whose gaps are summed up when the command ends. */
+Workers *invocation_workers(struct invocation *invocation, const struct digester *digester);
+
+/* A moment as typed: a time from the start, "end" or "trigger" with an optional offset, or a wall-clock time.
+ */
+MUST_CHECK struct error *moment_parse(const Trace *trace, const char *text, uint64_t *out_tsc);
+
+/* "time_ns": null for a trace without time. */
+void json_time(struct invocation *invocation, const char *key, uint64_t tsc);
+/* "cpu": null for a per-thread trace. */
+void json_cpu(struct invocation *invocation, uint32_t lane);
+/* "pid", "tid" and "comm" as of `tsc`; null for an unknown owner. */
+void json_thread(struct invocation *invocation, const struct thread *thread, uint64_t tsc);
+/* "cause", and for missing or wrong code "address", "file" and "build_id". */
+void json_gap(struct invocation *invocation, const struct span *span);
+/* The same in words. Free it with g_free(); it is not yet printable. */
+char *gap_describe(const struct span *span);

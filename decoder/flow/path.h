@@ -1,0 +1,50 @@
+/*
+ * A path is the way through the graph that up to six TNT bits select from a node. A 32-bit key names it: the
+ * node, then the bits below a leading 1. A key always gives the same nodes, so whatever is worked out from
+ * them can be cached under it. All of a path lies in one mapping.
+ */
+#pragma once
+
+#include "decoder/flow/graph.h"
+
+#define PATH_CODE_BITS 7
+#define PATH_CODE_MASK ((1U << PATH_CODE_BITS) - 1)
+/* The two codes without bits. */
+#define PATH_ONE_NODE 0
+#define PATH_TO_TIP 1
+
+#define PATH_MAX_NODES 48
+#define PATH_MAX_PUSHES 3
+
+static inline uint32_t path_key(uint32_t node, uint32_t code)
+{
+	return node << PATH_CODE_BITS | code;
+}
+
+static inline uint32_t path_key_node(uint32_t key)
+{
+	return key >> PATH_CODE_BITS;
+}
+
+enum path_end {
+	PATH_DONE, /* the bits are used up, and `next` follows */
+	PATH_POPS, /* at a compressed return to a call made before the path */
+	PATH_NEEDS_TIP, /* at an indirect or far branch, or an uncompressed return */
+	PATH_PAUSES, /* before `next`: the path is full, or that node needs attention */
+	PATH_CONTRADICTED, /* the bits do not fit the code */
+};
+
+struct path {
+	uint32_t nodes[PATH_MAX_NODES]; /* in the order in which they ran */
+	uint32_t count;
+	uint32_t insns, calls;
+	enum path_end end;
+	uint32_t next;
+	uint32_t code; /* the bits that are left */
+	/* The net effect on the return-compression stack: pop one if `pops`, otherwise push these nodes. */
+	bool pops;
+	uint32_t pushes[PATH_MAX_PUSHES];
+	uint32_t push_count;
+};
+
+void path_follow(Graph *graph, uint32_t key, struct path *out);

@@ -1,0 +1,28 @@
+/* An open bundle with its sideband read: all that decoding needs. Any thread may use it. */
+#pragma once
+
+#include "decoder/flow/graph.h"
+#include "decoder/schedule/schedule.h"
+#include "decoder/schedule/timebase.h"
+
+struct trace {
+	Bundle *bundle;
+	const Manifest *manifest;
+	GArray *lanes; /* uint32_t, ascending: those with PT or a schedule */
+	GArray *state; /* struct record: the whole state stream in time order, signals and triggers included
+			*/
+	struct timebase timebase;
+	Images *images;
+	Tasks *tasks;
+	Schedule *schedule;
+	Graph *graph;
+	GPtrArray *state_bytes; /* what the records borrow from */
+};
+typedef struct trace Trace;
+
+MUST_CHECK struct error *trace_open(const char *path, Trace **out);
+void trace_free(Trace *trace);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
+
+/* The code at an address, as a thread saw it at that time. `thread` may be NULL. */
+struct mapping trace_mapping(const Trace *trace, const struct thread *thread, uint64_t ip, uint64_t tsc);
