@@ -6,7 +6,7 @@ from tools.vm import Machine, MachineError, qemu
 
 
 def test_a_power_cut_keeps_only_what_was_synced(tmp_path):
-    machine = Machine(disk=tmp_path / "disk", cpus=1)
+    machine = Machine(disk=tmp_path / "disk", cpus=1, timeout_s=120)
     script = """
         echo safe >/disk/synced; sync
         echo lost >/disk/cached; echo result >file
@@ -15,13 +15,8 @@ def test_a_power_cut_keeps_only_what_was_synced(tmp_path):
     cut = machine.run(script, tmp_path / "cut")
     assert (cut.status, cut.output) == (7, "")
     assert (cut.files / "file").read_text() == "result\n"
-    assert machine.run(
-        "cat /disk/synced; ls /disk | cat", tmp_path / "after"
-    ).output.split() == [
-        "safe",
-        "lost+found",
-        "synced",
-    ]
+    after = machine.run("cat /disk/synced; ls /disk | cat", tmp_path / "after")
+    assert after.output.split() == ["safe", "lost+found", "synced"]
 
 
 def test_a_script_that_never_ends_is_stopped(tmp_path):

@@ -10,7 +10,7 @@ from typing import Iterable
 from tools.project import CACHE
 from tools.vm.errors import MachineError, tool_output
 
-# The cloud flavour has NVMe and ext4 built in, so booting needs no module.
+# The cloud flavour is small and boots fast.
 METAPACKAGES = {
     "6.1": "linux-image-cloud-amd64",
     "6.12": "linux-image-6.12-cloud-amd64",
@@ -28,15 +28,18 @@ class Kernel:
     def modules(self, names: Iterable[str]) -> dict[str, bytes]:
         """The named modules and all that they depend on, uncompressed."""
         paths = {_module_name(p.name): p for p in self.folder.rglob("*.ko*")}
+        listing = next(self.folder.rglob("modules.builtin")).read_text()
+        built_in = {_module_name(Path(path).name) for path in listing.split()}
         found: dict[str, bytes] = {}
         wanted = list(names)
         while wanted:
             name = _module_name(wanted.pop())
+            if name in built_in or name in found:
+                continue
             if name not in paths:
                 raise MachineError(f"Linux {self.release} has no module {name}")
-            if name not in found:
-                found[name] = _read_module(paths[name])
-                wanted += _dependencies(found[name])
+            found[name] = _read_module(paths[name])
+            wanted += _dependencies(found[name])
         return found
 
 

@@ -21,6 +21,7 @@ KERNEL_ARGUMENTS = (
     "console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests "
     "tsc=reliable no_timer_check nowatchdog rcupdate.rcu_cpu_stall_suppress=1"
 )
+DISK_MODULES = ["virtio_pci", "virtio_blk"]
 ACCOUNTS = {
     "/etc/passwd": b"root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n",
     "/etc/group": b"root:x:0:\nnogroup:x:65534:\n",
@@ -79,7 +80,7 @@ class Machine:
             root.add_program(program)
         for guest_path, host_path in self.files.items():
             root.add_copy(host_path, guest_path)
-        for name, module in kernel.modules(self.modules).items():
+        for name, module in kernel.modules([*DISK_MODULES, *self.modules]).items():
             root.add_bytes(f"/lib/modules/{kernel.release}/{name}.ko", module)
         if self.disk:
             root.add_folder("/disk")

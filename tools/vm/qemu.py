@@ -38,15 +38,14 @@ def _symbols(binary: Path, *options: str) -> set[str]:
 
 
 def arguments(plugin: Path, console: Path, disks: list[Path]) -> list[str]:
-    """The script's output goes to stdout, and disk N becomes /dev/nvme0nN."""
+    """The script's output goes to stdout, and the disks become /dev/vda, /dev/vdb."""
     words = [PROGRAM, "-accel", "tcg,thread=multi", "-cpu", CPU, "-no-reboot"]
     words += ["-nodefaults", "-nic", "none", "-display", "none"]
     words += ["-plugin", _escaped(plugin)]
     words += ["-serial", f"file:{console}", "-serial", "stdio"]
-    words += ["-device", "nvme,serial=flightpt"]
-    for number, disk in enumerate(disks, start=1):
-        drive = f"file={_escaped(disk)},format=raw,if=none,cache=unsafe,id=d{number}"
-        words += ["-drive", drive, "-device", f"nvme-ns,drive=d{number},nsid={number}"]
+    # Not NVMe, which needs no module: QEMU 7.2's stalls for good under deep queues.
+    for disk in disks:
+        words += ["-drive", f"file={_escaped(disk)},format=raw,if=virtio,cache=unsafe"]
     return words
 
 
