@@ -110,6 +110,12 @@ void manifest_free(Manifest *manifest)
 	g_free(manifest);
 }
 
+void manifest_set(char **field, const char *text)
+{
+	g_free(*field);
+	*field = g_strdup(text);
+}
+
 char *member_name(const struct member *member)
 {
 	char id[CONTENT_NAME_BYTES];

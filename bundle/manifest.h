@@ -65,6 +65,9 @@ Manifest *manifest_copy(const Manifest *manifest);
 void manifest_free(Manifest *manifest);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Manifest, manifest_free)
 
+/* Replaces one of a manifest's strings with a copy of `text`. */
+void manifest_set(char **field, const char *text);
+
 /* JSON with its checksum. Free it with g_free(). */
 char *manifest_format(const Manifest *manifest);
 /* Refuses a newer version, a wrong checksum and a triple that is not x86, each by name. */

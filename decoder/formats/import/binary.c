@@ -1,0 +1,193 @@
+#include "decoder/formats/import/binary.h"
+
+#include <elfutils/libdwelf.h>
+
+#include "decoder/formats/perf_layout.h"
+
+struct Binary {
+	Input *input;
+	Elf *elf;
+	GElf_Ehdr header;
+	GArray *segments;
+	struct bytes build_id;
+};
+
+static struct error *binary_read(Binary *binary)
+{
+	struct bytes bytes = input_bytes(binary->input);
+	const char *path = input_path(binary->input);
+	const void *build_id = NULL;
+	GElf_Phdr segment;
+
+	elf_version(EV_CURRENT);
+	binary->elf = elf_memory((char *)bytes.data, bytes.size);
+	if (!gelf_getehdr(binary->elf, &binary->header))
+		return error_new("%s is not an ELF file", path);
+	if ((binary->header.e_machine != EM_X86_64 && binary->header.e_machine != EM_386) ||
+	    binary->header.e_ident[EI_DATA] != ELFDATA2LSB)
+		return error_new("%s is not for x86", path);
+	for (int i = 0; gelf_getphdr(binary->elf, i, &segment); i++) {
+		if (segment.p_type != PT_LOAD)
+			continue;
+		if (segment.p_filesz &&
+		    (segment.p_offset > bytes.size || segment.p_filesz > bytes.size - segment.p_offset))
+			return error_new("%s is cut short", path);
+		if ((segment.p_flags & PF_X) && segment.p_memsz && !segment.p_filesz)
+			return error_new("%s holds debug information and no code", path);
+		g_array_append_val(binary->segments, segment);
+	}
+	if (binary->segments->len == 0)
+		return error_new("%s has no loadable segment", path);
+
+	ssize_t size = dwelf_elf_gnu_build_id(binary->elf, &build_id);
+
+	binary->build_id = (struct bytes){ build_id, MAX(size, 0) };
+	return NULL;
+}
+
+struct error *binary_open(const char *path, Binary **out)
+{
+	g_autoptr(Binary) binary = g_new0(Binary, 1);
+
+	binary->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
+
+	struct error *err = input_open(path, &binary->input) ?: binary_read(binary);
+
+	if (!err)
+		*out = g_steal_pointer(&binary);
+	return err;
+}
+
+static char *hex_of(struct bytes bytes)
+{
+	GString *hex = g_string_new("");
+
+	for (size_t i = 0; i < bytes.size; i++)
+		g_string_append_printf(hex, "%02x", bytes.data[i]);
+	return g_string_free(hex, FALSE);
+}
+
+struct error *binary_check(const Binary *binary, struct bytes build_id)
+{
+	g_autofree char *wanted = hex_of(build_id);
+	g_autofree char *found = hex_of(binary->build_id);
+
+	if (build_id.size == 0 || strcmp(wanted, found) == 0)
+		return NULL;
+	/* Before Linux 5.10, perf padded a short id with zeros. */
+	if (build_id.size == PERF_BUILD_ID_BYTES && *found && g_str_has_prefix(wanted, found) &&
+	    !wanted[strlen(found) + strspn(wanted + strlen(found), "0")])
+		return NULL;
+	return error_new("%s has the build id %s, not %s", input_path(binary->input),
+			 *found ? found : "(none)", wanted);
+}
+
+static struct error *binary_try(const char *path, struct bytes build_id, Binary **out)
+{
+	g_autoptr(Binary) binary = NULL;
+	struct error *err = binary_open(path, &binary) ?: binary_check(binary, build_id);
+
+	if (!err)
+		*out = g_steal_pointer(&binary);
+	return err;
+}
+
+static bool cache_find(const char *folder, struct bytes build_id, Binary **out)
+{
+	static const char *const leaves[] = { "/elf", "/vdso", "" };
+	g_autofree char *hex = hex_of(build_id);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(leaves); i++) {
+		g_autofree char *path =
+			g_strdup_printf("%s/.build-id/%.2s/%s%s", folder, hex, hex + 2, leaves[i]);
+		struct error *err = binary_try(path, build_id, out);
+
+		if (!err)
+			return true;
+		error_free(err);
+	}
+	return false;
+}
+
+struct error *binary_find(const struct import *import, const char *path, struct bytes build_id, Binary **out)
+{
+	if (import->buildid_dir && build_id.size && cache_find(import->buildid_dir, build_id, out))
+		return NULL;
+
+	/* Without "..", the path stays under the sysroot. */
+	g_autofree char *absolute = g_canonicalize_filename(path, "/");
+	g_autofree char *rooted = g_build_filename(import->sysroot ?: "/", absolute, NULL);
+
+	return binary_try(rooted, build_id, out);
+}
+
+void binary_free(Binary *binary)
+{
+	if (!binary)
+		return;
+	elf_end(binary->elf);
+	input_free(binary->input);
+	g_array_unref(binary->segments);
+	g_free(binary);
+}
+
+struct bytes binary_bytes(const Binary *binary)
+{
+	return input_bytes(binary->input);
+}
+
+struct bytes binary_build_id(const Binary *binary)
+{
+	return binary->build_id;
+}
+
+const char *binary_triple(const Binary *binary)
+{
+	return binary->header.e_machine == EM_386 ? "i386-unknown-linux-gnu" : "x86_64-unknown-linux-gnu";
+}
+
+const GArray *binary_segments(const Binary *binary)
+{
+	return binary->segments;
+}
+
+uint64_t binary_base(const Binary *binary)
+{
+	return g_array_index(binary->segments, GElf_Phdr, 0).p_vaddr;
+}
+
+uint64_t binary_symbol(const Binary *binary, const char *name)
+{
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+			continue;
+		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
+			if (g_strcmp0(elf_strptr(binary->elf, header.sh_link, symbol.st_name), name) == 0)
+				return symbol.st_value;
+	}
+	return 0;
+}
+
+void binary_load(const Binary *binary, struct import *import, const char *name, int32_t pid, uint64_t base)
+{
+	struct image_record image = {
+		.id = ++import->image_count,
+		.kind = IMAGE_ELF,
+		.content = draft_add_content(import->draft, binary_bytes(binary)),
+		.build_id = binary->build_id,
+		.path = name,
+	};
+
+	draft_add_state(import->draft, &(struct record){ .kind = RECORD_IMAGE, .image = image });
+	for (size_t i = 0; i < binary->segments->len; i++) {
+		const GElf_Phdr *segment = &g_array_index(binary->segments, GElf_Phdr, i);
+		struct map_record map = { pid, segment->p_vaddr - binary_base(binary) + base,
+					  segment->p_filesz, segment->p_offset, image.id };
+
+		if (segment->p_flags & PF_X)
+			draft_add_state(import->draft, &(struct record){ .kind = RECORD_MAP, .map = map });
+	}
+}

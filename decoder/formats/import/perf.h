@@ -1,0 +1,8 @@
+/* Recordings of `perf record -e intel_pt//`, in file, pipe or directory form. */
+#pragma once
+
+#include "decoder/formats/import/import.h"
+#include "decoder/formats/import/input.h"
+
+/* The kernel's code is taken from a kcore_dir beside `data`, if there is one. */
+MUST_CHECK struct error *import_perf(struct import *import, Input *data);

@@ -1,0 +1,190 @@
+#include "decoder/formats/import/perf_aux.h"
+
+#include "bundle/psb.h"
+#include "decoder/formats/import/bare_pt.h"
+
+#define PADDING_BYTES 8
+#define PAGE_BYTES 4096
+/* Holds a PSB at any period that perf sets by itself. */
+#define TAIL_BYTES (256U << 10)
+
+struct aux_stop {
+	uint64_t offset, tsc;
+};
+
+struct PerfAux {
+	GArray *pieces;
+	GArray *losses; /* struct aux_stop: the buffer was full */
+	struct aux_stop last_stop;
+	size_t largest_piece_bytes;
+};
+
+struct writer {
+	const PerfAux *aux;
+	Input *input;
+	Cutter *cutter;
+	bool timed;
+	size_t next_loss;
+};
+
+PerfAux *perf_aux_new(void)
+{
+	PerfAux *aux = g_new0(PerfAux, 1);
+
+	aux->pieces = g_array_new(FALSE, FALSE, sizeof(struct aux_piece));
+	aux->losses = g_array_new(FALSE, FALSE, sizeof(struct aux_stop));
+	return aux;
+}
+
+void perf_aux_free(PerfAux *aux)
+{
+	g_array_unref(aux->pieces);
+	g_array_unref(aux->losses);
+	g_free(aux);
+}
+
+void perf_aux_add_piece(PerfAux *aux, const struct aux_piece *piece)
+{
+	if (piece->bytes.size)
+		g_array_append_val(aux->pieces, *piece);
+	aux->largest_piece_bytes = MAX(aux->largest_piece_bytes, piece->bytes.size);
+}
+
+void perf_aux_add_stop(PerfAux *aux, const struct perf_event *event)
+{
+	struct reader r = reader_over(event->body, "AUX record");
+	uint64_t offset = reader_le64(&r);
+	struct aux_stop stop = { offset + reader_le64(&r), event->tsc };
+	bool repeats_loss =
+		aux->losses->len &&
+		g_array_index(aux->losses, struct aux_stop, aux->losses->len - 1).offset == stop.offset;
+
+	if ((reader_le64(&r) & PERF_AUX_FLAG_TRUNCATED) && !repeats_loss)
+		g_array_append_val(aux->losses, stop);
+	aux->last_stop = stop;
+}
+
+/* How far `piece` reaches past the start of `next`: where they join up, that is its padding. */
+static uint64_t overhang(const struct aux_piece *piece, const struct aux_piece *next)
+{
+	return piece->offset + piece->bytes.size - next->offset;
+}
+
+static uint64_t time_of(const struct writer *w, uint64_t tsc)
+{
+	return w->timed ? tsc : 0;
+}
+
+static void feed(const struct writer *w, const struct aux_piece *piece, size_t from, size_t to)
+{
+	if (from < to)
+		bare_pt_feed(w->cutter, w->input, (struct bytes){ piece->bytes.data + from, to - from },
+			     piece->copied_tsc);
+}
+
+static void write_streamed(struct writer *w, const struct aux_piece *piece, const struct aux_piece *next)
+{
+	bool joins = next && overhang(piece, next) < MIN(PADDING_BYTES, piece->bytes.size);
+	size_t size = piece->bytes.size - (joins ? overhang(piece, next) : 0), done = 0;
+
+	for (; w->next_loss < w->aux->losses->len; w->next_loss++) {
+		const struct aux_stop *loss = &g_array_index(w->aux->losses, struct aux_stop, w->next_loss);
+
+		if (loss->offset > piece->offset + size)
+			break;
+		if (loss->offset < piece->offset + done)
+			continue;
+		feed(w, piece, done, loss->offset - piece->offset);
+		done = loss->offset - piece->offset;
+		cutter_lose(w->cutter, GAP_LOST, time_of(w, loss->tsc ?: piece->copied_tsc));
+	}
+	feed(w, piece, done, size);
+	/* Tools that write perf.data need not count offsets at all. */
+	if (next && next->offset > piece->offset + piece->bytes.size)
+		cutter_lose(w->cutter, GAP_LOST, time_of(w, piece->copied_tsc));
+}
+
+/* From the last PSB on, without what may be padding. Its TSC makes it unique. */
+static struct bytes last_segment(struct bytes bytes)
+{
+	size_t end = bytes.size, start = end;
+
+	while (end && bytes.size - end < PADDING_BYTES - 1 && bytes.data[end - 1] == 0)
+		end--;
+	for (size_t at = end - MIN(end, TAIL_BYTES); at < end; at += PSB_BYTES) {
+		struct psb_status status;
+
+		at += psb_find((struct bytes){ bytes.data + at, end - at });
+		if (at < end && psb_parse((struct bytes){ bytes.data + at, end - at }, &status))
+			start = at;
+	}
+	return start < end ? (struct bytes){ bytes.data + start, end - start } : (struct bytes){ 0 };
+}
+
+/*
+ * perf copies only the new bytes if it can tell that the old ones are intact. Offsets then join up, but for
+ * a multiple of the buffer's size. Otherwise it copies all that it may, and its offsets mean nothing.
+ */
+static bool snapshot_joins(const PerfAux *aux, const struct aux_piece *piece, const struct aux_piece *next)
+{
+	uint64_t padding = next->bytes.size < aux->largest_piece_bytes ? overhang(piece, next) % PAGE_BYTES
+								       : overhang(piece, next);
+
+	return padding < MIN(PADDING_BYTES, piece->bytes.size);
+}
+
+/* Writes `piece` from `from` on, and returns how much of `next` repeats it. */
+static size_t write_snapshot(const struct writer *w, const struct aux_piece *piece, size_t from,
+			     const struct aux_piece *next)
+{
+	struct bytes tail = next ? last_segment(piece->bytes) : (struct bytes){ 0 };
+	const uint8_t *again =
+		tail.size ? memmem(next->bytes.data, next->bytes.size, tail.data, tail.size) : NULL;
+
+	if (again) {
+		feed(w, piece, from, tail.data + tail.size - piece->bytes.data);
+		return again + tail.size - next->bytes.data;
+	}
+	if (next && snapshot_joins(w->aux, piece, next)) {
+		feed(w, piece, from, piece->bytes.size - overhang(piece, next) % PAGE_BYTES);
+		return 0;
+	}
+	feed(w, piece, from, piece->bytes.size);
+	if (next)
+		cutter_lose(w->cutter, GAP_OVERWRITTEN, time_of(w, piece->copied_tsc));
+	return 0;
+}
+
+/* When the trace last stopped, if the kernel said so, or else the first time that is surely after that. */
+static uint64_t end_of(const PerfAux *aux, bool snapshot)
+{
+	const struct aux_piece *last = &g_array_index(aux->pieces, struct aux_piece, aux->pieces->len - 1);
+	bool stopped_there = last->offset + last->bytes.size - aux->last_stop.offset < PADDING_BYTES;
+
+	return !snapshot && stopped_there && aux->last_stop.tsc ? aux->last_stop.tsc : last->copied_tsc;
+}
+
+void perf_aux_write(const PerfAux *aux, Input *input, bool snapshot, Draft *draft, uint32_t lane)
+{
+	if (aux->pieces->len == 0)
+		return;
+
+	Manifest *manifest = draft_manifest(draft);
+	struct writer w = { aux, input, draft_cutter(draft, lane), manifest->timed, 0 };
+	const struct aux_piece *pieces = (const struct aux_piece *)aux->pieces->data;
+	uint64_t end_tsc = time_of(&w, end_of(aux, snapshot));
+
+	if (snapshot && pieces[0].offset)
+		cutter_lose(w.cutter, GAP_OVERWRITTEN, 0);
+	for (size_t i = 0, repeated = 0; i < aux->pieces->len; i++) {
+		const struct aux_piece *next = i + 1 < aux->pieces->len ? &pieces[i + 1] : NULL;
+
+		if (snapshot)
+			repeated = write_snapshot(&w, &pieces[i], repeated, next);
+		else
+			write_streamed(&w, &pieces[i], next);
+	}
+	if (snapshot || !manifest->filtered)
+		cutter_lose(w.cutter, GAP_NOT_TRACED, end_tsc);
+	manifest->end_tsc = MAX(manifest->end_tsc, end_tsc);
+}

@@ -1,0 +1,64 @@
+#include "decoder/code/space.h"
+#include "decoder/formats/import/bare_pt.h"
+#include "decoder/formats/import/binary.h"
+
+#define RAW_TID 1
+
+static int32_t pid_for(uint64_t address)
+{
+	return ip_is_kernel(address) ? PID_KERNEL : RAW_TID;
+}
+
+static struct error *add_elf(struct import *import, const struct raw_code *code)
+{
+	Manifest *manifest = draft_manifest(import->draft);
+	g_autoptr(Binary) binary = NULL;
+	struct error *err = binary_open(code->path, &binary);
+
+	if (err)
+		return err;
+
+	uint64_t base = code->has_address ? code->address : binary_base(binary);
+
+	if (import->image_count == 0)
+		manifest_set(&manifest->triple, binary_triple(binary));
+	binary_load(binary, import, code->path, pid_for(base), base);
+	return NULL;
+}
+
+static struct error *add_memory(struct import *import, const struct raw_code *code)
+{
+	g_autoptr(Input) input = NULL;
+	struct error *err = input_open_stream(code->path, &input);
+
+	if (err)
+		return err;
+
+	struct image_record image = { .id = ++import->image_count,
+				      .kind = IMAGE_MEMORY,
+				      .content = draft_add_content(import->draft, input_bytes(input)),
+				      .path = code->path };
+	struct map_record map = { pid_for(code->address), code->address, input_bytes(input).size, 0,
+				  image.id };
+
+	draft_add_state(import->draft, &(struct record){ .kind = RECORD_IMAGE, .image = image });
+	draft_add_state(import->draft, &(struct record){ .kind = RECORD_MAP, .map = map });
+	return NULL;
+}
+
+struct error *import_raw(struct import *import, const char *path, const struct raw_code *code,
+			 size_t code_count)
+{
+	Manifest *manifest = draft_manifest(import->draft);
+	g_autoptr(Input) input = NULL;
+	struct error *err = input_open_stream(path, &input) ?: bare_pt_add(import, 0, input);
+
+	import_assume_clock(import);
+	manifest_set(&manifest->source, "bare PT");
+	bare_pt_assign(import, 0, RAW_TID, RAW_TID);
+	draft_add_state(import->draft,
+			&(struct record){ .kind = RECORD_TASK, .task = { RAW_TID, RAW_TID, .comm = "raw" } });
+	for (size_t i = 0; !err && i < code_count; i++)
+		err = (code[i].is_elf ? add_elf : add_memory)(import, &code[i]);
+	return err;
+}

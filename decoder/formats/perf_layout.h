@@ -1,0 +1,67 @@
+/* What perf.data adds to the kernel's records (tools/perf/Documentation/perf.data-file-format.txt). */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#define PERF_MAGIC "PERFILE2"
+#define PERF_FILE_HEADER_BYTES 104
+#define PERF_PIPE_HEADER_BYTES 16
+#define PERF_RECORD_HEADER_BYTES 8
+#define PERF_FEATURE_WORDS 4
+#define PERF_BUILD_ID_BYTES 20
+
+enum perf_tool_record {
+	PERF_TOOL_ATTR = 64,
+	PERF_TOOL_TRACING_DATA = 66,
+	PERF_TOOL_BUILD_ID = 67,
+	PERF_TOOL_FINISHED_ROUND = 68,
+	PERF_TOOL_AUXTRACE_INFO = 70,
+	PERF_TOOL_AUXTRACE = 71,
+	PERF_TOOL_FEATURE = 80,
+	PERF_TOOL_COMPRESSED = 81,
+	PERF_TOOL_COMPRESSED2 = 83,
+};
+
+enum perf_feature {
+	PERF_FEATURE_BUILD_ID = 2,
+	PERF_FEATURE_HOSTNAME = 3,
+	PERF_FEATURE_OSRELEASE = 4,
+	PERF_FEATURE_ARCH = 6,
+	PERF_FEATURE_CPUID = 9,
+};
+
+/* In a build id record's `misc`: the byte after the id gives its size. */
+#define PERF_MISC_BUILD_ID_SIZE (1 << 15)
+
+#define PERF_AUXTRACE_INTEL_PT 1
+
+/* The words of an AUXTRACE_INFO record. Old files have fewer. */
+enum perf_pt_info {
+	PT_INFO_PMU_TYPE,
+	PT_INFO_TIME_SHIFT,
+	PT_INFO_TIME_MULT,
+	PT_INFO_TIME_ZERO,
+	PT_INFO_HAS_TIME_ZERO,
+	PT_INFO_TSC_MASK,
+	PT_INFO_NORETCOMP_MASK,
+	PT_INFO_SWITCH_SOURCE,
+	PT_INFO_SNAPSHOT,
+	PT_INFO_PER_CPU,
+	PT_INFO_MTC_MASK,
+	PT_INFO_MTC_PERIOD_MASK,
+	PT_INFO_CTC_NUMERATOR,
+	PT_INFO_CTC_DENOMINATOR,
+	PT_INFO_CYC_MASK,
+	PT_INFO_NOMINAL_RATIO,
+	PT_INFO_FILTER_BYTES,
+	PT_INFO_WORDS
+};
+
+/* Values of PT_INFO_SWITCH_SOURCE. */
+#define PT_SWITCHES_PER_TASK 2
+#define PT_SWITCHES_CPU_WIDE 3
+
+/* Bits of the word of flags in struct perf_event_attr. */
+#define PERF_ATTR_EXCLUDE_USER (1ULL << 4)
+#define PERF_ATTR_EXCLUDE_KERNEL (1ULL << 5)
+#define PERF_ATTR_SAMPLE_ID_ALL (1ULL << 18)
