@@ -4,6 +4,8 @@
 
 #define EXTENDED_OPCODE 0x02
 #define CYC_MAX_BYTES 10
+#define FUP_FOLLOWS 0x80
+#define MODE_TSX_ABORT 2
 
 struct shape {
 	uint8_t type;
@@ -102,4 +104,39 @@ bool packet_ip(const struct packet *packet, uint64_t *last_ip)
 	else
 		*last_ip = (bits < 64 ? *last_ip >> bits << bits : 0) | packet->payload;
 	return true;
+}
+
+/* SDM, "Control Flow Event Packet": the events that interrupt. Their FUP is the one that the interrupt has
+ * anyway. */
+static bool cfe_interrupts(uint64_t payload)
+{
+	enum {
+		INTR = 1,
+		SMI = 3,
+		INIT = 6,
+		VMEXIT = 8,
+		VMEXIT_INTR = 9,
+		SHUTDOWN = 10,
+		UINTR = 12
+	};
+
+	return 1U << (payload & 0x1f) & (1U << INTR | 1U << SMI | 1U << INIT | 1U << VMEXIT |
+					 1U << VMEXIT_INTR | 1U << SHUTDOWN | 1U << UINTR);
+}
+
+bool packet_claims_fup(const struct packet *packet)
+{
+	switch (packet->type) {
+	case PACKET_OVF:
+		return true;
+	case PACKET_MODE:
+		return !(packet->payload & MODE_TSX_ABORT);
+	case PACKET_PTW:
+	case PACKET_EXSTOP:
+		return packet->opcode & FUP_FOLLOWS;
+	case PACKET_CFE:
+		return (packet->payload & FUP_FOLLOWS) && !cfe_interrupts(packet->payload);
+	default:
+		return false;
+	}
 }

@@ -48,5 +48,8 @@ struct packet packet_parse(struct bytes bytes);
 /* Expands an address against `*last_ip`, in place. Returns false if the packet has none. */
 bool packet_ip(const struct packet *packet, uint64_t *last_ip);
 
+/* Whether the next FUP only gives this packet's address, and is no interrupt. */
+bool packet_claims_fup(const struct packet *packet);
+
 /* In the payload of a PIP: a virtual machine is running. */
 #define PIP_NON_ROOT 1

@@ -43,9 +43,11 @@ bool psb_parse(struct bytes bytes, struct psb_status *out)
 		case PACKET_FUP:
 			out->has_ip = packet_ip(&packet, &out->ip);
 			break;
+		case PACKET_PIP:
+			out->in_guest = packet.payload & PIP_NON_ROOT;
+			break;
 		case PACKET_PAD:
 		case PACKET_MODE:
-		case PACKET_PIP:
 		case PACKET_TMA:
 		case PACKET_MTC:
 		case PACKET_CYC:
@@ -54,6 +56,8 @@ bool psb_parse(struct bytes bytes, struct psb_status *out)
 		case PACKET_MNT:
 			break;
 		default:
+			if (out->in_guest)
+				*out = (struct psb_status){ .in_guest = true };
 			return true;
 		}
 		reader_bytes(&r, packet.size_bytes);

@@ -12,6 +12,7 @@ size_t psb_find(struct bytes bytes);
 
 struct psb_status {
 	bool has_tsc, has_ip;
+	bool in_guest; /* a virtual machine was running: its TSC and its address are left out */
 	uint64_t tsc; /* the low 56 bits */
 	uint64_t ip;
 };
