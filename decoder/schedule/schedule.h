@@ -30,6 +30,9 @@ struct slice {
 Schedule *schedule_new(Bundle *bundle, Tasks *tasks);
 void schedule_free(Schedule *schedule);
 
+/* The lane's STREAM_SCHEDULE, or NULL. */
+Stream *schedule_stream(const Schedule *schedule, uint32_t lane);
+
 /*
  * A lane's events come in pages, numbered like the chunks of its STREAM_SCHEDULE, which stream_find()
  * searches by time. Returns a reference to an array of struct schedule_event in time order, not to be

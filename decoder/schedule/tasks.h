@@ -27,6 +27,7 @@ struct thread {
 	uint32_t idle_lane;
 	uint64_t born_tsc; /* 0 if it was there before the trace */
 	uint64_t exit_tsc; /* UINT64_MAX if it outlived it */
+	const struct thread *heir; /* the thread that took its id at an exec, or NULL */
 	GArray *identities; /* struct identity, oldest first; never empty */
 };
 

@@ -1,0 +1,225 @@
+#include "decoder/code/image.h"
+
+#include <sys/mman.h>
+#include <xxhash.h>
+
+enum piece_state {
+	PIECE_UNREAD,
+	PIECE_READ,
+	PIECE_DAMAGED
+};
+
+struct Content {
+	Stream *stream; /* NULL for code given in line */
+	uint8_t *bytes;
+	uint64_t size;
+	GMutex lock;
+	uint8_t *pieces; /* enum piece_state, one per chunk */
+};
+
+struct Images {
+	Bundle *bundle;
+	GHashTable *by_id;
+	GHashTable *by_code; /* checkpoints repeat code records */
+	GHashTable *contents; /* by Stream */
+	GPtrArray *allocations;
+};
+
+static void content_free(void *data)
+{
+	Content *content = data;
+
+	munmap(content->bytes, content->size);
+	g_mutex_clear(&content->lock);
+	g_free(content->pieces);
+	g_free(content);
+}
+
+static unsigned int code_hash(const void *key)
+{
+	const struct image *image = key;
+
+	return g_str_hash(image->name) ^ XXH3_64bits(image->content->bytes, image->content->size);
+}
+
+static gboolean code_equal(const void *a, const void *b)
+{
+	const struct image *x = a, *y = b;
+
+	return strcmp(x->name, y->name) == 0 && x->content->size == y->content->size &&
+	       memcmp(x->content->bytes, y->content->bytes, x->content->size) == 0;
+}
+
+Images *images_new(Bundle *bundle)
+{
+	Images *images = g_new(Images, 1);
+
+	images->bundle = bundle;
+	images->by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+	images->by_code = g_hash_table_new(code_hash, code_equal);
+	images->contents = g_hash_table_new_full(NULL, NULL, NULL, content_free);
+	images->allocations = g_ptr_array_new_with_free_func(g_free);
+	return images;
+}
+
+void images_free(Images *images)
+{
+	if (!images)
+		return;
+	g_hash_table_unref(images->by_id);
+	g_hash_table_unref(images->by_code);
+	g_hash_table_unref(images->contents);
+	g_ptr_array_unref(images->allocations);
+	g_free(images);
+}
+
+static void *keep(Images *images, void *allocation)
+{
+	g_ptr_array_add(images->allocations, allocation);
+	return allocation;
+}
+
+/* Address space is reserved for all of it, and memory is used only by the pieces that are read. */
+static Content *content_open(Images *images, struct content_id id)
+{
+	Stream *stream = bundle_content(images->bundle, id);
+	Content *content = g_hash_table_lookup(images->contents, stream);
+	uint64_t size = MIN(stream_raw_bytes(stream), stream_count(stream) * CONTENT_CHUNK_BYTES);
+
+	if (content || size == 0)
+		return content;
+
+	void *bytes =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (bytes == MAP_FAILED)
+		return NULL;
+	content = g_new(Content, 1);
+	*content = (Content){
+		.stream = stream, .bytes = bytes, .size = size, .pieces = g_malloc0(stream_count(stream))
+	};
+	g_mutex_init(&content->lock);
+	g_hash_table_insert(images->contents, stream, content);
+	return content;
+}
+
+static struct image *image_named(Images *images, uint64_t id)
+{
+	struct image *image = g_hash_table_lookup(images->by_id, &id);
+
+	if (image)
+		return image;
+	image = keep(images, g_new(struct image, 1));
+	*image = (struct image){ .path = "",
+				 .build_id = "",
+				 .missing = "the bundle does not describe it",
+				 .record = { .id = id, .path = "", .missing = "" } };
+	g_hash_table_insert(images->by_id, &image->record.id, image);
+	return image;
+}
+
+const struct image *images_find(Images *images, uint64_t id)
+{
+	return image_named(images, id);
+}
+
+static char *hex_text(struct bytes bytes)
+{
+	char *text = g_malloc0(2 * bytes.size + 1);
+
+	for (size_t i = 0; i < bytes.size; i++)
+		g_snprintf(text + 2 * i, 3, "%02x", bytes.data[i]);
+	return text;
+}
+
+static const char *missing_reason(const struct image_record *record)
+{
+	if (*record->missing)
+		return record->missing;
+	return record->kind == IMAGE_ANONYMOUS ? "generated code that no jitdump announced"
+					       : "it is not in the bundle";
+}
+
+void images_describe(Images *images, const struct image_record *record)
+{
+	Content *content = content_open(images, record->content);
+
+	*image_named(images, record->id) = (struct image){
+		.kind = record->kind,
+		.path = record->path,
+		.build_id = keep(images, hex_text(record->build_id)),
+		.missing = content ? NULL : missing_reason(record),
+		.record = *record,
+		.content = content,
+		.symbols = content_open(images, record->symbols),
+	};
+}
+
+const struct image *images_add_code(Images *images, const struct code_record *record)
+{
+	Content content = { .bytes = (uint8_t *)record->bytes.data, .size = record->bytes.size };
+	struct image wanted = {
+		.kind = IMAGE_MEMORY, .path = "", .build_id = "", .name = record->name, .content = &content
+	};
+	struct image *image = g_hash_table_lookup(images->by_code, &wanted);
+
+	if (image)
+		return image;
+	image = keep(images, g_memdup2(&wanted, sizeof(wanted)));
+	image->content = keep(images, g_memdup2(&content, sizeof(content)));
+	g_hash_table_add(images->by_code, image);
+	return image;
+}
+
+static void list_image(void *key G_GNUC_UNUSED, void *image, void *list)
+{
+	g_ptr_array_add(list, image);
+}
+
+GPtrArray *images_list(Images *images)
+{
+	GPtrArray *list = g_ptr_array_new();
+
+	g_hash_table_foreach(images->by_id, list_image, list);
+	g_hash_table_foreach(images->by_code, list_image, list);
+	return list;
+}
+
+static bool piece_read(Content *content, size_t index)
+{
+	uint64_t offset = index * CONTENT_CHUNK_BYTES;
+
+	/* Pairs with the release below: the bytes are there before the state says so. */
+	if (__atomic_load_n(&content->pieces[index], __ATOMIC_ACQUIRE) == PIECE_READ)
+		return true;
+
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&content->lock);
+
+	if (content->pieces[index] == PIECE_UNREAD) {
+		bool sound = stream_chunk(content->stream, index)->raw_bytes ==
+				     MIN(content->size - offset, CONTENT_CHUNK_BYTES) &&
+			     stream_read(content->stream, index, content->bytes + offset);
+
+		__atomic_store_n(&content->pieces[index], sound ? PIECE_READ : PIECE_DAMAGED,
+				 __ATOMIC_RELEASE);
+	}
+	return content->pieces[index] == PIECE_READ;
+}
+
+struct bytes content_read(Content *content, uint64_t offset, uint64_t size)
+{
+	if (offset >= content->size)
+		return (struct bytes){ 0 };
+
+	uint64_t end = offset + MIN(size, content->size - offset);
+
+	for (size_t i = offset / CONTENT_CHUNK_BYTES; content->stream && i * CONTENT_CHUNK_BYTES < end; i++)
+		if (!piece_read(content, i))
+			end = MAX(offset, i * CONTENT_CHUNK_BYTES);
+	return (struct bytes){ content->bytes + offset, end - offset };
+}
+
+uint64_t content_size(const Content *content)
+{
+	return content->size;
+}
