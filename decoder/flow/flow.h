@@ -97,6 +97,9 @@ struct time_bounds {
 	uint64_t earliest_tsc, latest_tsc;
 };
 
+/* The earliest time for what lies just before a tick. It may be one past the last, in a flow being built. */
+uint64_t flow_earliest_tsc(const struct flow *flow, size_t next_tick);
+
 /* Between which times an instruction must have run, and a span's event must have happened. */
 struct time_bounds flow_insn_bounds(const struct flow *flow, const struct span *span, uint64_t insn);
 struct time_bounds flow_event_bounds(const struct flow *flow, const struct span *span);

@@ -8,7 +8,7 @@
 
 #include "decoder/code/space.h"
 
-#define NODE_MAX_INSNS 25
+#define NODE_MAX_INSNS 24
 #define NODE_BITS 25
 /* Stands for an address without code. */
 #define NODE_NONE 0
@@ -38,6 +38,7 @@ struct node {
 	uint32_t target; /* of a direct branch; NODE_NONE in a literal */
 	_Atomic uint8_t kind;
 	bool switches_stack; /* it starts the kernel's __switch_to_asm */
+	uint8_t narrow_bits; /* 16 or 32 for code that did not run in 64-bit mode, else 0 */
 	uint8_t insns;
 	uint8_t lengths[NODE_MAX_INSNS];
 };

@@ -5,6 +5,9 @@
 #include "decoder/schedule/schedule.h"
 #include "decoder/schedule/timebase.h"
 
+/* The state stream is held whole. A machine with 100,000 threads has a few tens of megabytes. */
+#define TRACE_MAX_STATE_BYTES (512U << 20)
+
 struct trace {
 	Bundle *bundle;
 	const Manifest *manifest;

@@ -1,0 +1,241 @@
+#include "decoder/flow/graph.h"
+
+#include <sys/mman.h>
+#include <xxhash.h>
+
+#include "decoder/flow/instruction.h"
+
+#define MAX_NODES (1U << NODE_BITS)
+#define MAX_PLACEMENTS (1U << 22)
+#define NO_OFFSET INT64_MIN
+
+/* The part of a content that a mapping shows. Edges never leave it. */
+struct text {
+	Content *content;
+	int64_t start, end;
+	int64_t stack_switch_offset;
+	/* The above are its key. */
+	uint32_t number;
+	GHashTable *nodes; /* by offset */
+};
+#define TEXT_KEY_BYTES offsetof(struct text, number)
+
+struct graph_index {
+	uint64_t stack_switch_ip;
+	GMutex lock;
+	uint32_t node_count, placement_count;
+	GPtrArray *texts;
+	GHashTable *text_set, *placement_set, *literal_set;
+};
+
+/* The keys have no padding, or are built on zeros. */
+#define DEFINE_KEY(name, size)                                     \
+	static unsigned int name##_hash(const void *key)           \
+	{                                                          \
+		return XXH3_64bits(key, size);                     \
+	}                                                          \
+	static gboolean name##_equal(const void *a, const void *b) \
+	{                                                          \
+		return memcmp(a, b, size) == 0;                    \
+	}
+
+DEFINE_KEY(text, TEXT_KEY_BYTES)
+DEFINE_KEY(placement, sizeof(struct mapping))
+DEFINE_KEY(literal, offsetof(struct node, lengths) + NODE_MAX_INSNS)
+
+static void text_free(void *text)
+{
+	g_hash_table_unref(((struct text *)text)->nodes);
+	g_free(text);
+}
+
+/* Reserved whole, so that entries never move while other threads read them. */
+static void *reserve(size_t size)
+{
+	void *memory =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (memory == MAP_FAILED)
+		g_error("cannot reserve %zu bytes of address space", size);
+	return memory;
+}
+
+Graph *graph_new(uint64_t stack_switch_ip)
+{
+	Graph *graph = g_new(Graph, 1);
+
+	graph->nodes = reserve(MAX_NODES * sizeof(struct node));
+	graph->nodes[NODE_NONE].kind = NODE_INVALID;
+	graph->placements = reserve(MAX_PLACEMENTS * sizeof(struct placement));
+	graph->index = g_new(struct graph_index, 1);
+	*graph->index = (struct graph_index){
+		.stack_switch_ip = stack_switch_ip,
+		.node_count = NODE_NONE + 1,
+		.placement_count = 1,
+		.texts = g_ptr_array_new_with_free_func(text_free),
+		.text_set = g_hash_table_new(text_hash, text_equal),
+		.placement_set = g_hash_table_new(placement_hash, placement_equal),
+		.literal_set = g_hash_table_new(literal_hash, literal_equal),
+	};
+	g_mutex_init(&graph->index->lock);
+	return graph;
+}
+
+void graph_free(Graph *graph)
+{
+	if (!graph)
+		return;
+	g_hash_table_unref(graph->index->literal_set);
+	g_hash_table_unref(graph->index->placement_set);
+	g_hash_table_unref(graph->index->text_set);
+	g_ptr_array_unref(graph->index->texts);
+	g_mutex_clear(&graph->index->lock);
+	g_free(graph->index);
+	munmap(graph->placements, MAX_PLACEMENTS * sizeof(struct placement));
+	munmap(graph->nodes, MAX_NODES * sizeof(struct node));
+	g_free(graph);
+}
+
+static uint32_t text_number(struct graph_index *index, const struct mapping *mapping)
+{
+	bool switches = index->stack_switch_ip && index->stack_switch_ip >= mapping->start &&
+			index->stack_switch_ip < mapping->end;
+	uint64_t start = MIN(mapping->start - mapping->bias, CONTENT_MAX_BYTES);
+	struct text wanted = {
+		.content = mapping->image->content,
+		.start = (int64_t)start,
+		.end = (int64_t)(start + MIN(mapping->end - mapping->start, CONTENT_MAX_BYTES)),
+		.stack_switch_offset =
+			switches ? (int64_t)(index->stack_switch_ip - mapping->bias) : NO_OFFSET,
+		.number = index->texts->len,
+	};
+	struct text *text = g_hash_table_lookup(index->text_set, &wanted);
+
+	if (!text) {
+		text = g_memdup2(&wanted, sizeof(wanted));
+		text->nodes = g_hash_table_new(NULL, NULL);
+		g_ptr_array_add(index->texts, text);
+		g_hash_table_add(index->text_set, text);
+	}
+	return text->number;
+}
+
+static const struct placement *placement_of(Graph *graph, const struct mapping *mapping)
+{
+	struct graph_index *index = graph->index;
+	struct placement *placement = g_hash_table_lookup(index->placement_set, mapping);
+
+	if (placement || index->placement_count == MAX_PLACEMENTS)
+		return placement;
+	placement = &graph->placements[index->placement_count++];
+	*placement = (struct placement){ *mapping, text_number(index, mapping) };
+	g_hash_table_add(index->placement_set, placement);
+	return placement;
+}
+
+static uint32_t node_at(Graph *graph, const struct text *text, int64_t offset)
+{
+	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(text->nodes, GSIZE_TO_POINTER(offset)));
+
+	if (number != NODE_NONE || graph->index->node_count == MAX_NODES)
+		return number;
+	number = graph->index->node_count++;
+
+	struct node *node = &graph->nodes[number];
+
+	node->offset = offset;
+	node->text = text->number;
+	node->switches_stack = offset == text->stack_switch_offset;
+	atomic_init(&node->kind, offset >= text->start && offset < text->end ? NODE_UNDECODED : NODE_OUTSIDE);
+	g_hash_table_insert(text->nodes, GSIZE_TO_POINTER(offset), GUINT_TO_POINTER(number));
+	return number;
+}
+
+struct position graph_position(Graph *graph, const struct mapping *mapping, uint64_t ip)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&graph->index->lock);
+	const struct placement *placement = placement_of(graph, mapping);
+
+	if (!placement)
+		return (struct position){ NODE_NONE, 0 };
+	return (struct position){ node_at(graph, graph->index->texts->pdata[placement->text],
+					  (int64_t)(ip - mapping->bias)),
+				  placement - graph->placements };
+}
+
+/* Decodes up to a branch, the end of the mapping or the size of a node. Returns the last instruction. */
+static struct instruction run_decode(const struct text *text, struct node *run)
+{
+	struct bytes bytes =
+		content_read(text->content, run->offset, (uint64_t)NODE_MAX_INSNS * INSN_MAX_BYTES);
+	struct instruction last = { .kind = NODE_INVALID };
+	size_t size = 0;
+
+	do {
+		struct instruction next =
+			instruction_decode((struct bytes){ bytes.data + size, bytes.size - size });
+
+		if (next.kind == NODE_INVALID)
+			break;
+		last = next;
+		size += run->lengths[run->insns++] = last.length;
+	} while (last.kind == NODE_PLAIN && run->insns < NODE_MAX_INSNS &&
+		 run->offset + (int64_t)size < text->end);
+	return last;
+}
+
+static void node_decode(Graph *graph, struct node *node)
+{
+	g_mutex_lock(&graph->index->lock);
+	const struct text *text = graph->index->texts->pdata[node->text];
+	g_mutex_unlock(&graph->index->lock);
+
+	struct node run = { .offset = node->offset };
+	struct instruction last = run_decode(text, &run);
+	int64_t end = run.offset + node_bytes(&run, run.insns);
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&graph->index->lock);
+
+	if (node->kind != NODE_UNDECODED)
+		return;
+	node->insns = run.insns;
+	memcpy(node->lengths, run.lengths, sizeof(run.lengths));
+	if (last.kind == NODE_PLAIN || last.kind == NODE_CALL || last.kind == NODE_CONDITIONAL ||
+	    last.kind == NODE_INDIRECT_CALL)
+		node->next = node_at(graph, text, end);
+	if (last.kind == NODE_JUMP || last.kind == NODE_CALL || last.kind == NODE_CONDITIONAL)
+		node->target = node_at(graph, text, end + last.displacement);
+	atomic_store_explicit(&node->kind, last.kind,
+			      memory_order_release); /* for the acquire in graph_node() */
+}
+
+const struct node *graph_node(Graph *graph, uint32_t number)
+{
+	struct node *node = &graph->nodes[number];
+
+	/* Pairs with the release in node_decode(). */
+	if (atomic_load_explicit(&node->kind, memory_order_acquire) == NODE_UNDECODED)
+		node_decode(graph, node);
+	return node;
+}
+
+uint32_t graph_literal(Graph *graph, const struct node *run)
+{
+	struct node wanted;
+
+	memset(&wanted, 0, sizeof(wanted));
+	wanted.offset = run->offset;
+	wanted.text = run->text;
+	atomic_init(&wanted.kind, run->kind);
+	wanted.narrow_bits = run->narrow_bits;
+	wanted.insns = run->insns;
+	memcpy(wanted.lengths, run->lengths, run->insns);
+
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&graph->index->lock);
+	struct node *node = g_hash_table_lookup(graph->index->literal_set, &wanted);
+
+	if (!node && graph->index->node_count < MAX_NODES) {
+		node = memcpy(&graph->nodes[graph->index->node_count++], &wanted, sizeof(wanted));
+		g_hash_table_add(graph->index->literal_set, node);
+	}
+	return node ? node - graph->nodes : NODE_NONE;
+}

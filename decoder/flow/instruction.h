@@ -1,0 +1,14 @@
+/* What one x86-64 instruction means for control flow. */
+#pragma once
+
+#include "decoder/flow/graph.h"
+
+#define INSN_MAX_BYTES 15
+
+struct instruction {
+	enum node_kind kind; /* NODE_INVALID if the bytes are not an instruction */
+	uint8_t length;
+	int32_t displacement; /* of a direct branch, from its end */
+};
+
+struct instruction instruction_decode(struct bytes bytes);

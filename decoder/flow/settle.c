@@ -1,0 +1,165 @@
+#include "decoder/flow/settle.h"
+
+#include "decoder/flow/owners.h"
+
+struct settling {
+	struct flow *flow;
+	const GArray *slices;
+	const struct outage *outage, *outages_end;
+};
+
+/* A cycle estimate may overshoot the next true time. */
+static void hold_estimates(struct flow *flow)
+{
+	for (size_t i = flow->tick_count - 1; i > 0; i--) {
+		if (flow->ticks[i - 1].tsc > flow->ticks[i].tsc) {
+			flow->ticks[i - 1].tsc = flow->ticks[i].tsc;
+			flow->statistics.time_corrections++;
+		}
+	}
+}
+
+static uint64_t estimate_start(const struct flow *flow, const struct span *span)
+{
+	struct tick before = flow->ticks[span->first_tick - 1], after = flow->ticks[span->first_tick];
+	uint64_t ticks = after.tsc - before.tsc;
+
+	if (before.insn == span->first_insn)
+		return before.tsc;
+	/* Had the CPU been running for longer than a period, an MTC would have come. */
+	if (flow->period_ticks)
+		ticks = MIN(ticks, flow->period_ticks);
+	return before.tsc + (uint64_t)((double)ticks * (double)(span->first_insn - before.insn) /
+				       (double)(after.insn - before.insn));
+}
+
+/* Holding each span inside its slice is what keeps a thread's time from going back when it moves. */
+static uint64_t start_of(const struct settling *settling, const struct draft_span *draft, uint64_t floor_tsc)
+{
+	uint64_t tsc = estimate_start(settling->flow, &draft->span);
+
+	if (draft->first_slice != NO_SLICE) {
+		uint64_t start_tsc =
+			g_array_index(settling->slices, struct slice, draft->first_slice).start_tsc;
+
+		tsc = draft->span.event == EVENT_SWITCH
+			      ? start_tsc
+			      : CLAMP(tsc, start_tsc, slice_end_tsc(settling->slices, draft->first_slice));
+	}
+	return CLAMP(tsc, floor_tsc, settling->flow->unit.to_tsc);
+}
+
+static void append(struct flow *flow, const struct span *span)
+{
+	if (flow->span_count == flow->span_room)
+		flow->spans = g_renew(struct span, flow->spans, flow->span_room = 2 * flow->span_room + 16);
+	flow->spans[flow->span_count++] = *span;
+}
+
+/* Appends the part of `rest` up to `tsc`. What is left begins without the event, unless that is a gap. */
+static void append_until(struct flow *flow, struct span *rest, uint64_t tsc)
+{
+	struct span part = *rest;
+
+	part.end_tsc = rest->start_tsc = CLAMP(tsc, rest->start_tsc, rest->end_tsc);
+	append(flow, &part);
+	if (rest->state == SPAN_PAUSED) {
+		rest->event = EVENT_NONE;
+		rest->ip = rest->payload = 0;
+	}
+}
+
+static void append_with_outages(struct settling *settling, struct span *rest, uint64_t tsc)
+{
+	for (; rest->state == SPAN_PAUSED && settling->outage < settling->outages_end; settling->outage++) {
+		const struct outage *outage = settling->outage;
+
+		if (outage->to_tsc < rest->start_tsc)
+			continue;
+		if (outage->from_tsc >= tsc)
+			break;
+		append_until(settling->flow, rest, outage->from_tsc);
+
+		struct span gap = *rest;
+
+		gap.state = SPAN_GAP;
+		gap.event = EVENT_GAP;
+		gap.cause = outage->cause;
+		append_until(settling->flow, &gap, MIN(outage->to_tsc, tsc));
+		rest->start_tsc = gap.start_tsc;
+		if (outage->to_tsc > tsc)
+			return;
+	}
+	append_until(settling->flow, rest, tsc);
+}
+
+/* Each thread that had the lane meanwhile, or may have been the owner, gets its share. */
+static void append_shares(struct settling *settling, const struct draft_span *draft, struct span rest)
+{
+	const struct slice *slices = (const struct slice *)settling->slices->data;
+	int32_t index = draft->first_slice != NO_SLICE
+				? draft->first_slice
+				: (int32_t)slices_find(settling->slices, rest.start_tsc);
+	int32_t last = rest.cause == GAP_OWNER_UNKNOWN ? draft->last_slice : NO_SLICE;
+
+	for (;; index++) {
+		bool more = index + 1U < settling->slices->len &&
+			    (slices[index + 1].start_tsc < rest.end_tsc || index < last);
+
+		rest.thread = slices[index].thread;
+		append_with_outages(settling, &rest, more ? slices[index + 1].start_tsc : rest.end_tsc);
+		if (!more)
+			return;
+	}
+}
+
+static void settle_span(struct settling *settling, const struct draft_span *draft, struct span span)
+{
+	if (span.state == SPAN_RUNNING && draft->first_slice != NO_SLICE)
+		span.thread = slices_owner(settling->slices, draft->first_slice, draft->last_slice,
+					   span.ip && !ip_is_kernel(span.ip));
+	if (span.thread) {
+		append(settling->flow, &span);
+		return;
+	}
+	if (span.state == SPAN_RUNNING)
+		span = (struct span){ .start_tsc = span.start_tsc,
+				      .end_tsc = span.end_tsc,
+				      .state = SPAN_GAP,
+				      .event = EVENT_GAP,
+				      .cause = GAP_OWNER_UNKNOWN,
+				      .first_step = span.end_step,
+				      .end_step = span.end_step,
+				      .first_tick = span.first_tick,
+				      .end_tick = span.end_tick,
+				      .first_insn = span.end_insn,
+				      .end_insn = span.end_insn };
+	append_shares(settling, draft, span);
+}
+
+void tape_settle(struct tape *tape, const GArray *slices, const GArray *outages)
+{
+	struct flow *flow = tape->flow;
+	struct settling settling = { flow, slices, (const struct outage *)outages->data, NULL };
+	uint64_t start_tsc = flow->unit.from_tsc;
+	size_t count = tape->spans->len;
+
+	settling.outages_end = outages->len ? settling.outage + outages->len : settling.outage;
+	tape_open(tape, (struct span){ .state = SPAN_PAUSED }); /* only to mark where the last one ends */
+	tape_tick(tape, (struct tick){ .tsc = flow->unit.to_tsc, .kind = TICK_FIRM });
+	hold_estimates(flow);
+	for (size_t i = 0; i < count; i++) {
+		const struct draft_span *draft = &g_array_index(tape->spans, struct draft_span, i),
+					*next = draft + 1;
+		struct span span = draft->span;
+
+		span.start_tsc = start_tsc;
+		span.end_tsc = start_tsc =
+			i + 1 < count ? start_of(&settling, next, start_tsc) : flow->unit.to_tsc;
+		span.end_step = next->span.first_step;
+		span.end_tick = next->span.first_tick;
+		span.end_insn = next->span.first_insn;
+		span.calls = (next->tally - draft->tally) >> TALLY_CALL_SHIFT;
+		settle_span(&settling, draft, span);
+	}
+}
