@@ -46,13 +46,13 @@ struct command {
 	const char *examples;
 	const struct command_option *options; /* ends with an empty row; may be NULL */
 	unsigned int flags;
-	/* An error with the code EINVAL is wrong usage: see usage_error(). */
 	struct error *(*run)(struct invocation *invocation);
 };
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
 
+#define ERROR_USAGE (-1)
 /* Marks an error, which may be NULL, as wrong usage: the exit status is then 2. */
 MUST_CHECK struct error *usage_error(struct error *err);
 
@@ -73,3 +73,4 @@ void json_thread(struct invocation *invocation, const struct thread *thread, uin
 void json_gap(struct invocation *invocation, const struct span *span);
 /* The same in words. Free it with g_free(); it is not yet printable. */
 char *gap_describe(const struct span *span);
+char *image_describe(const struct image *image);

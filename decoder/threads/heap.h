@@ -21,3 +21,8 @@ static inline struct heap_entry *heap_top(const GArray *heap)
 {
 	return heap->len ? (struct heap_entry *)heap->data : NULL;
 }
+
+static inline gboolean heap_before(const struct heap_entry *a, const struct heap_entry *b)
+{
+	return a->time < b->time || (a->time == b->time && a->rank < b->rank);
+}

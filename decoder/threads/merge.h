@@ -18,6 +18,7 @@ enum direction {
 struct merged_span {
 	struct batch *batch; /* valid until the next call, or longer with batch_hold() */
 	const struct span *span;
+	bool opens_batch; /* it is the first that this merge gives of that batch */
 };
 
 /* `workers` and the selection's arrays must outlive it. Several merges may share workers, on one thread. */

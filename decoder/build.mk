@@ -1,0 +1,11 @@
+# Everything but the command line is libflightpt.
+LIBRARY_SOURCES := $(filter-out decoder/cli/%,$(wildcard decoder/*/*.c decoder/*/*/*.c))
+LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES))
+LIBRARY_LIBS := -lipt -lZydis -ldw -lelf -liberty
+
+.PHONY: decoder
+all: decoder
+decoder: $(BUILD)/flightpt
+
+$(BUILD)/flightpt: $(call objects,decoder/cli/*.c) $(LIBRARY_OBJECTS) $(BUNDLE_OBJECTS)
+	$(LINK) $^ $(LIBRARY_LIBS) $(BUNDLE_LIBS) -o $@

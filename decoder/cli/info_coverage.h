@@ -1,0 +1,6 @@
+/* `flightpt info --coverage` */
+#pragma once
+
+#include "decoder/cli/command.h"
+
+void coverage_print(struct invocation *invocation);

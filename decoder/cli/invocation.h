@@ -1,0 +1,7 @@
+/* What happens around every command: the shared options, the bundle, the output and the summary. */
+#pragma once
+
+#include "decoder/cli/command.h"
+
+/* `argv[0]` is the command's name. */
+MUST_CHECK struct error *command_invoke(const struct command *command, int argc, char **argv);

@@ -1,0 +1,277 @@
+#include "decoder/formats/output.h"
+
+#include <inttypes.h>
+
+#include "bundle/file.h"
+#include "bundle/text.h"
+
+#define NUMBER_MAX_BYTES 24
+#define NS_PER_SECOND 1000000000
+
+Output *output_new(int fd)
+{
+	Output *out = g_new(Output, 1);
+
+	out->fd = fd;
+	out->error = NULL;
+	out->needs_comma = false;
+	out->used = 0;
+	return out;
+}
+
+void output_free(Output *out)
+{
+	if (out)
+		error_free(out->error);
+	g_free(out);
+}
+
+void output_flush(Output *out)
+{
+	output_large(out, NULL, 0);
+}
+
+void output_large(Output *out, const void *data, size_t size)
+{
+	out->error =
+		out->error
+			?: file_write_all(out->fd, (struct bytes){ (const uint8_t *)out->buffer, out->used });
+	out->used = 0;
+	if (size > OUTPUT_BUFFER_BYTES / 2)
+		out->error = out->error ?: file_write_all(out->fd, (struct bytes){ data, size });
+	else if (size)
+		memcpy(out->buffer, data, out->used = size);
+}
+
+struct error *output_finish(Output *out)
+{
+	output_flush(out);
+	return g_steal_pointer(&out->error);
+}
+
+void output_printf(Output *out, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	output_text(out, text);
+}
+
+void output_spaces(Output *out, size_t count)
+{
+	for (size_t part; count; count -= part) {
+		part = MIN(count, OUTPUT_BUFFER_BYTES);
+		memset(output_reserve(out, part), ' ', part);
+		out->used += part;
+	}
+}
+
+static size_t plain_length(const char *text)
+{
+	size_t length = 0;
+
+	while (text[length] >= ' ' && text[length] <= '~')
+		length++;
+	return length;
+}
+
+void output_name(Output *out, const char *name, size_t width)
+{
+	size_t columns = plain_length(name);
+
+	if (name[columns]) {
+		g_autofree char *printable = text_printable(name);
+
+		output_text(out, printable);
+		columns = g_utf8_strlen(printable, -1);
+	} else {
+		output_bytes(out, name, columns);
+	}
+	output_spaces(out, width - MIN(width, columns));
+}
+
+static size_t decimal_digits(uint64_t number)
+{
+	size_t digits = 1;
+
+	for (; number >= 10000; number /= 10000)
+		digits += 4;
+	return digits + (number >= 10) + (number >= 100) + (number >= 1000);
+}
+
+/* Exactly `digits` digits, two at a time. */
+static void put_digits(Output *out, uint64_t number, size_t digits)
+{
+	static const char pairs[] =
+		"00010203040506070809101112131415161718192021222324252627282930313233343536373839"
+		"40414243444546474849505152535455565758596061626364656667686970717273747576777879"
+		"8081828384858687888990919293949596979899";
+	char *text = output_reserve(out, NUMBER_MAX_BYTES);
+
+	out->used += digits;
+	for (; digits >= 2; digits -= 2, number /= 100)
+		memcpy(text + digits - 2, pairs + 2 * (number % 100), 2);
+	if (digits)
+		text[0] = (char)('0' + number);
+}
+
+void output_number(Output *out, uint64_t number, size_t width)
+{
+	size_t digits = decimal_digits(number);
+
+	output_spaces(out, width - MIN(width, digits));
+	put_digits(out, number, digits);
+}
+
+void output_hex(Output *out, uint64_t number)
+{
+	size_t digits = (67 - __builtin_clzll(number | 1)) / 4;
+	char *text = output_reserve(out, NUMBER_MAX_BYTES);
+
+	out->used += 2 + digits;
+	text[0] = '0';
+	text[1] = 'x';
+	for (; digits; number >>= 4)
+		text[1 + digits--] = "0123456789abcdef"[number & 15];
+}
+
+static uint64_t put_sign(Output *out, int64_t number)
+{
+	if (number >= 0)
+		return number;
+	output_text(out, "-");
+	return -(uint64_t)number;
+}
+
+void output_time(Output *out, int64_t ns)
+{
+	uint64_t magnitude = put_sign(out, ns);
+
+	output_number(out, magnitude / NS_PER_SECOND, 0);
+	output_text(out, ".");
+	put_digits(out, magnitude % NS_PER_SECOND, 9);
+	output_text(out, "s");
+}
+
+const char *duration_format(uint64_t ns, char out[DURATION_TEXT_BYTES])
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	double value = (double)ns;
+	size_t unit = 0;
+
+	for (; value >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
+		value /= 1000;
+	g_snprintf(out, DURATION_TEXT_BYTES, "%.*f %s", unit ? (value < 9.995) + (value < 99.95) : 0, value,
+		   units[unit]);
+	return out;
+}
+
+void json_key(Output *out, const char *key)
+{
+	if (out->needs_comma)
+		output_text(out, ",");
+	out->needs_comma = true;
+	if (!key)
+		return;
+	output_text(out, "\"");
+	output_text(out, key);
+	output_text(out, "\":");
+}
+
+void json_open(Output *out, const char *key, char bracket)
+{
+	json_key(out, key);
+	output_bytes(out, &bracket, 1);
+	out->needs_comma = false;
+}
+
+void json_close(Output *out, char bracket)
+{
+	output_bytes(out, &bracket, 1);
+	out->needs_comma = true;
+}
+
+void json_row_begin(Output *out)
+{
+	output_text(out, "{");
+	out->needs_comma = false;
+}
+
+void json_row_end(Output *out)
+{
+	output_text(out, "}\n");
+	out->needs_comma = false;
+}
+
+/* "</script" and "<!--" would end or bend a script that the JSON is embedded in. */
+static bool is_json_safe(const char *at)
+{
+	return *at >= ' ' && *at <= '~' && *at != '"' && *at != '\\' &&
+	       !(*at == '<' && (at[1] == '/' || at[1] == '!'));
+}
+
+static const char *put_escaped(Output *out, const char *at)
+{
+	gunichar c = g_utf8_get_char_validated(at, -1);
+
+	if (!g_unichar_validate(c)) {
+		output_printf(out, "\\\\x%02x", (unsigned char)*at);
+		return at + 1;
+	}
+	if (c == '"' || c == '\\')
+		output_printf(out, "\\%c", c);
+	else if (c > UINT16_MAX)
+		output_printf(out, "\\u%04x\\u%04x", 0xd7c0 + (c >> 10), 0xdc00 + (c & 0x3ff));
+	else
+		output_printf(out, "\\u%04x", c);
+	return g_utf8_next_char(at);
+}
+
+void json_string(Output *out, const char *key, const char *value)
+{
+	json_key(out, key);
+	if (!value) {
+		output_text(out, "null");
+		return;
+	}
+	output_text(out, "\"");
+	while (*value) {
+		const char *end = value;
+
+		while (is_json_safe(end))
+			end++;
+		output_bytes(out, value, end - value);
+		value = *end ? put_escaped(out, end) : end;
+	}
+	output_text(out, "\"");
+}
+
+void json_number(Output *out, const char *key, int64_t value)
+{
+	json_key(out, key);
+	output_number(out, put_sign(out, value), 0);
+}
+
+void json_bool(Output *out, const char *key, bool value)
+{
+	json_key(out, key);
+	output_text(out, value ? "true" : "false");
+}
+
+void json_address(Output *out, const char *key, uint64_t value)
+{
+	json_key(out, key);
+	output_text(out, "\"");
+	output_hex(out, value);
+	output_text(out, "\"");
+}
+
+void json_tsc(Output *out, const char *key, uint64_t value)
+{
+	json_key(out, key);
+	output_text(out, "\"");
+	output_number(out, value, 0);
+	output_text(out, "\"");
+}
