@@ -33,8 +33,11 @@ struct function {
 	_Atomic(char *) name; /* see function_name() */
 };
 
-/* `debug_dirs` holds folders to search for debug files, and may be NULL. `images` must outlive the result. */
-Symbols *symbols_new(Images *images, const GPtrArray *debug_dirs);
+/*
+ * `records` are the struct record of the state stream; they and `images` must outlive the result.
+ * `debug_dirs` holds folders to search for debug files, and may be NULL.
+ */
+Symbols *symbols_new(Images *images, const GArray *records, const GPtrArray *debug_dirs);
 void symbols_free(Symbols *symbols);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbols, symbols_free)
 
@@ -48,6 +51,7 @@ uint32_t symbols_count(const Symbols *symbols);
 const char *function_name(const struct function *function);
 /* The last part of its image's path: "libc.so.6", "[kernel]", "[jit]", "[unknown]". Not yet printable. */
 const char *function_file(const struct function *function);
+const char *image_file(const struct image *image);
 /* A total order that is the same in every run. */
 int function_compare(const struct function *a, const struct function *b);
 
