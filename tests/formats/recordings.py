@@ -1,0 +1,41 @@
+"""What stock perf records in the virtual machine, for the tests of this folder."""
+
+from tests.support import program
+from tools.vm import Machine
+
+DETERMINISTIC = program("deterministic")
+MACHINE = Machine(programs=["perf", DETERMINISTIC, "/usr/bin/sha1sum"])
+
+# Two copies that hop between the CPUs, beside a program with libraries.
+SCRIPT = r"""
+work='deterministic & deterministic & /usr/bin/sha1sum /etc/passwd; wait'
+record() { perf --buildid-dir /out/cache record -q "$@"; }
+
+record -o user -a -e intel_pt//u -- sh -c "$work"
+record -o kernel -a --kcore -e intel_pt// -- sh -c "$work"
+record -o cyc -a -e intel_pt/cyc/u -- sh -c "$work"
+record -o noretcomp -a -e intel_pt/noretcomp/u -- sh -c "$work"
+record -o compressed -a -z -e intel_pt//u -- sh -c "$work"
+record -o - -a -e intel_pt//u -- sh -c "$work" > pipe
+record -o per-task -e intel_pt//u -- sh -c "$work"
+record -o per-task-kernel --kcore -e intel_pt// -- sh -c "$work"
+record -o per-thread --per-thread -e intel_pt//u -- deterministic
+record -o untimed --per-thread -e intel_pt/tsc=0,mtc=0/u -- deterministic
+record -o build-ids -a --buildid-mmap -e intel_pt//u -- sh -c "$work"
+
+snap='kill -USR2 $PPID; sleep 0.3'
+record -o snapshot -a -Se -m,64 -e intel_pt/mtc_period=9/u -- \
+    sh -c "deterministic; $snap; deterministic; $snap; deterministic"
+record -o snapshot-wrapped -a -Se -m,8 -e intel_pt/mtc_period=9/u -- \
+    sh -c "deterministic; $snap; $work; $work; $snap; $snap; deterministic"
+
+record -o full-buffer -a -m,4 -e intel_pt//u -- \
+    sh -c 'kill -STOP $PPID; deterministic; deterministic; kill -CONT $PPID
+        sleep 0.3; deterministic'
+pt-overflow 3000
+record -o overflow -a -e intel_pt//u -- sh -c "$work"
+pt-overflow 0
+
+record -o no-pt -e cpu-clock -- true
+record -o no-clock -a -e intel_pt/tsc=0,mtc=0/u -- true
+"""
