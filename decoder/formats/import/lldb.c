@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "decoder/formats/import/bare_pt.h"
-#include "decoder/formats/import/binary.h"
+#include "decoder/formats/import/host_elf.h"
 #include "decoder/formats/import/json_field.h"
 #include "decoder/formats/import/switches.h"
 
@@ -106,7 +106,7 @@ static struct error *read_uuid(const struct json_field *module, GByteArray *out)
 }
 
 static struct error *open_module(const struct loader *loader, const struct json_field *module,
-				 const char *system_path, Binary **out)
+				 const char *system_path, HostElf **out)
 {
 	const char *key = has(module, "file") ? "file" : "systemPath";
 	g_autoptr(GByteArray) uuid = g_byte_array_new();
@@ -119,10 +119,10 @@ static struct error *open_module(const struct loader *loader, const struct json_
 		return err;
 	if (!has(module, "file") && g_path_is_absolute(system_path))
 		return json_blame(module, key,
-				  error_remedy(binary_find(loader->import, system_path, build_id, out),
+				  error_remedy(host_elf_find(loader->import, system_path, build_id, out),
 					       "name a copy in \"file\", or give --sysroot"));
-	return json_blame(module, key, binary_open(path, out))
-		       ?: json_blame(module, "uuid", binary_check(*out, build_id));
+	return json_blame(module, key, host_elf_open(path, out))
+		       ?: json_blame(module, "uuid", host_elf_check(*out, build_id));
 }
 
 static void note_triple(struct loader *loader, const char *triple)
@@ -135,17 +135,17 @@ static void note_triple(struct loader *loader, const char *triple)
 static struct error *read_module(void *context, const struct json_field *module)
 {
 	struct loader *loader = context;
-	g_autoptr(Binary) binary = NULL;
+	g_autoptr(HostElf) elf = NULL;
 	const char *system_path;
 	uint64_t address = 0;
 	struct error *err = json_text(module, "systemPath", &system_path);
 
 	err = err ?: json_integer(module, "loadAddress", UINT64_MAX, &address);
-	err = err ?: open_module(loader, module, system_path, &binary);
+	err = err ?: open_module(loader, module, system_path, &elf);
 	if (err)
 		return err;
-	note_triple(loader, binary_triple(binary));
-	binary_load(binary, loader->import, system_path, loader->pid, address);
+	note_triple(loader, host_elf_triple(elf));
+	host_elf_load(elf, loader->import, system_path, loader->pid, address);
 	if (module->index == 0)
 		g_hash_table_insert(loader->programs, GINT_TO_POINTER(loader->pid),
 				    g_path_get_basename(system_path));
@@ -280,7 +280,7 @@ static struct error *read_kernel(struct loader *loader, const struct json_field 
 {
 	struct json_field kernel = json_member(root, "kernel");
 	uint64_t address = DEFAULT_KERNEL_ADDRESS;
-	g_autoptr(Binary) binary = NULL;
+	g_autoptr(HostElf) elf = NULL;
 	g_autofree char *path = NULL;
 
 	if (!kernel.item)
@@ -289,18 +289,18 @@ static struct error *read_kernel(struct loader *loader, const struct json_field 
 		return json_blame(root, "cpus", error_new("it is missing, and \"kernel\" needs it"));
 
 	struct error *err = read_path(loader, &kernel, "file", &path)
-				    ?: json_blame(&kernel, "file", binary_open(path, &binary));
+				    ?: json_blame(&kernel, "file", host_elf_open(path, &elf));
 
 	if (!err && has(&kernel, "loadAddress"))
 		err = json_integer(&kernel, "loadAddress", UINT64_MAX, &address);
 	if (err)
 		return err;
 
-	uint64_t stack_switch = binary_symbol(binary, "__switch_to_asm");
+	uint64_t stack_switch = host_elf_symbol(elf, "__switch_to_asm");
 
-	loader->manifest->stack_switch_ip = stack_switch ? stack_switch - binary_base(binary) + address : 0;
-	note_triple(loader, binary_triple(binary));
-	binary_load(binary, loader->import, "[kernel]", PID_KERNEL, address);
+	loader->manifest->stack_switch_ip = stack_switch ? stack_switch - host_elf_base(elf) + address : 0;
+	note_triple(loader, host_elf_triple(elf));
+	host_elf_load(elf, loader->import, "[kernel]", PID_KERNEL, address);
 	return NULL;
 }
 

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "decoder/formats/import/binary.h"
+#include "decoder/formats/import/host_elf.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define IDENTITY_BYTES 24
@@ -204,7 +204,7 @@ static bool is_the_mapped_file(const struct mapped_file *file)
 }
 
 static struct error *find_file(const struct import *import, const struct mapped_file *file,
-			       struct bytes build_id, Binary **out)
+			       struct bytes build_id, HostElf **out)
 {
 	if (file->came_late)
 		return error_new("it was loaded after perf copied the kernel");
@@ -214,7 +214,7 @@ static struct error *find_file(const struct import *import, const struct mapped_
 	if (!build_id.size && !import->sysroot && !is_the_mapped_file(file))
 		return error_new("perf recorded no build id, and this host does not have the very file that "
 				 "was mapped");
-	return binary_find(import, file->path, build_id, out);
+	return host_elf_find(import, file->path, build_id, out);
 }
 
 static enum image_kind kind_of(const struct mapped_file *file)
@@ -235,21 +235,21 @@ static bool add_image(const PerfCode *code, const struct mapped_file *file)
 	const struct build_id *id =
 		file->build_id.size_bytes ? NULL : g_hash_table_lookup(code->build_ids, file->path);
 	struct image_record image = { .id = file->image, .kind = kind_of(file), .path = file->path };
-	g_autoptr(Binary) binary = NULL;
+	g_autoptr(HostElf) elf = NULL;
 	struct error *err = NULL;
 
 	id = id ?: &file->build_id;
 	image.build_id = (struct bytes){ id->bytes, id->size_bytes };
 	if (image.kind == IMAGE_ELF || image.kind == IMAGE_MEMORY)
-		err = find_file(code->import, file, image.build_id, &binary);
-	if (binary) {
-		image.content = draft_add_content(code->import->draft, binary_bytes(binary));
-		image.build_id = binary_build_id(binary);
+		err = find_file(code->import, file, image.build_id, &elf);
+	if (elf) {
+		image.content = draft_add_content(code->import->draft, host_elf_bytes(elf));
+		image.build_id = host_elf_build_id(elf);
 	}
 	image.missing = err ? err->message : NULL;
 	draft_add_state(code->import->draft, &(struct record){ .kind = RECORD_IMAGE, .image = image });
 	error_free(err);
-	return binary || image.kind != IMAGE_ELF || strcmp(file->path, "[vsyscall]") == 0;
+	return elf || image.kind != IMAGE_ELF || strcmp(file->path, "[vsyscall]") == 0;
 }
 
 void perf_code_finish(PerfCode *code, bool has_kcore)

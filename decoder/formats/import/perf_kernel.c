@@ -1,7 +1,7 @@
 #include "decoder/formats/import/perf_kernel.h"
 
 #include "bundle/search.h"
-#include "decoder/formats/import/binary.h"
+#include "decoder/formats/import/host_elf.h"
 
 #define ADDRESS_DIGITS 16
 #define PATCHES_MAX_BYTES (256U << 20)
@@ -95,14 +95,14 @@ static uint64_t kallsyms_address(struct bytes kallsyms, const char *ending)
 	return found ? g_ascii_strtoull((const char *)found - before, NULL, 16) : 0;
 }
 
-static void write_text(const Binary *kcore, struct bytes kallsyms, struct import *import)
+static void write_text(const HostElf *kcore, struct bytes kallsyms, struct import *import)
 {
 	uint64_t text_address = kallsyms_address(kallsyms, " _stext\n");
 	struct content_id symbols = draft_add_content(import->draft, kallsyms);
 
-	for (size_t i = 0; i < binary_segments(kcore)->len; i++) {
-		const GElf_Phdr *segment = &g_array_index(binary_segments(kcore), GElf_Phdr, i);
-		struct bytes text = { binary_bytes(kcore).data + segment->p_offset, segment->p_filesz };
+	for (size_t i = 0; i < host_elf_segments(kcore)->len; i++) {
+		const GElf_Phdr *segment = &g_array_index(host_elf_segments(kcore), GElf_Phdr, i);
+		struct bytes text = { host_elf_bytes(kcore).data + segment->p_offset, segment->p_filesz };
 		struct image_record image = {
 			.id = ++import->image_count,
 			.kind = IMAGE_MEMORY,
@@ -121,9 +121,9 @@ struct error *perf_kernel_write(PerfKernel *kernel, const char *kcore_dir, struc
 {
 	g_autofree char *kcore_path = g_build_filename(kcore_dir, "kcore", NULL);
 	g_autofree char *kallsyms_path = g_build_filename(kcore_dir, "kallsyms", NULL);
-	g_autoptr(Binary) kcore = NULL;
+	g_autoptr(HostElf) kcore = NULL;
 	g_autoptr(Input) kallsyms = NULL;
-	struct error *err = binary_open(kcore_path, &kcore) ?: input_open(kallsyms_path, &kallsyms);
+	struct error *err = host_elf_open(kcore_path, &kcore) ?: input_open(kallsyms_path, &kallsyms);
 
 	if (err)
 		return err;

@@ -1,6 +1,6 @@
 #include "decoder/code/space.h"
 #include "decoder/formats/import/bare_pt.h"
-#include "decoder/formats/import/binary.h"
+#include "decoder/formats/import/host_elf.h"
 
 #define RAW_TID 1
 
@@ -12,17 +12,17 @@ static int32_t pid_for(uint64_t address)
 static struct error *add_elf(struct import *import, const struct raw_code *code)
 {
 	Manifest *manifest = draft_manifest(import->draft);
-	g_autoptr(Binary) binary = NULL;
-	struct error *err = binary_open(code->path, &binary);
+	g_autoptr(HostElf) elf = NULL;
+	struct error *err = host_elf_open(code->path, &elf);
 
 	if (err)
 		return err;
 
-	uint64_t base = code->has_address ? code->address : binary_base(binary);
+	uint64_t base = code->has_address ? code->address : host_elf_base(elf);
 
 	if (import->image_count == 0)
-		manifest_set(&manifest->triple, binary_triple(binary));
-	binary_load(binary, import, code->path, pid_for(base), base);
+		manifest_set(&manifest->triple, host_elf_triple(elf));
+	host_elf_load(elf, import, code->path, pid_for(base), base);
 	return NULL;
 }
 

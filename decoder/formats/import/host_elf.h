@@ -6,34 +6,34 @@
 #include "decoder/formats/import/import.h"
 #include "decoder/formats/import/input.h"
 
-typedef struct Binary Binary;
+typedef struct HostElf HostElf;
 
 /* Refuses what is not an ELF file for x86. */
-MUST_CHECK struct error *binary_open(const char *path, Binary **out);
+MUST_CHECK struct error *host_elf_open(const char *path, HostElf **out);
 
 /*
  * Looks for the traced machine's `path` in the cache, then under the sysroot or on this host. An empty
  * `build_id` matches any file. The error says what was found in its place.
  */
-MUST_CHECK struct error *binary_find(const struct import *import, const char *path, struct bytes build_id,
-				     Binary **out);
+MUST_CHECK struct error *host_elf_find(const struct import *import, const char *path, struct bytes build_id,
+				       HostElf **out);
 
-void binary_free(Binary *binary);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_free)
+void host_elf_free(HostElf *elf);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HostElf, host_elf_free)
 
-struct bytes binary_bytes(const Binary *binary);
+struct bytes host_elf_bytes(const HostElf *elf);
 /* Empty if it has none. */
-struct bytes binary_build_id(const Binary *binary);
-const char *binary_triple(const Binary *binary);
+struct bytes host_elf_build_id(const HostElf *elf);
+const char *host_elf_triple(const HostElf *elf);
 /* Its PT_LOAD headers, as GElf_Phdr. There is at least one, and each lies within the file. */
-const GArray *binary_segments(const Binary *binary);
+const GArray *host_elf_segments(const HostElf *elf);
 /* Where its first segment lies unless it is moved. */
-uint64_t binary_base(const Binary *binary);
+uint64_t host_elf_base(const HostElf *elf);
 /* The address in the symbol table, or 0. */
-uint64_t binary_symbol(const Binary *binary, const char *name);
+uint64_t host_elf_symbol(const HostElf *elf, const char *name);
 
 /* Fails, naming both ids, if `build_id` is not empty and is not the file's. */
-MUST_CHECK struct error *binary_check(const Binary *binary, struct bytes build_id);
+MUST_CHECK struct error *host_elf_check(const HostElf *elf, struct bytes build_id);
 
 /* Adds the file as the image `name`, and maps its code for all time with the first segment at `base`. */
-void binary_load(const Binary *binary, struct import *import, const char *name, int32_t pid, uint64_t base);
+void host_elf_load(const HostElf *elf, struct import *import, const char *name, int32_t pid, uint64_t base);
