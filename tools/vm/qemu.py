@@ -9,9 +9,10 @@ from tools.vm.errors import MachineError, tool_output
 PROGRAM = "qemu-system-x86_64"
 SUPPORTED_VERSION = "7.2"
 # perf and the kernel set PT up only on an Intel CPU. This one is a Skylake server.
+# Without RDRAND, the first program to want random bytes would spin for a second.
 CPU = (
     "qemu64,vendor=GenuineIntel,family=6,model=85,stepping=4,level=0x15,"
-    "+ssse3,+sse4.1,+sse4.2,+popcnt,+rdtscp"
+    "+ssse3,+sse4.1,+sse4.2,+popcnt,+rdtscp,+rdrand"
 )
 
 

@@ -1,0 +1,1 @@
+"""Times flightpt beside its peers. docs/performance.md gives the method."""

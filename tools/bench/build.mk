@@ -1,0 +1,14 @@
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,libipt-blocks multiply)
+
+$(BUILD)/bench/%: $(BUILD)/obj/tools/bench/native/%.o $(BUILD)/obj/tools/bench/native/support.o $(BUNDLE_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) $^ -lipt $(BUNDLE_LIBS) -o $@
+
+$(BUILD)/bench/multiply: $(call objects,decoder/formats/draft.c decoder/formats/spool.c)
+
+.PHONY: bench bench-build
+bench-build: all vm $(BENCH_PROGRAMS)
+
+bench: packages
+	+@$(PARALLEL_MAKE) bench-build
+	@$(RUN_PYTHON) -m tools.bench $(ROWS)

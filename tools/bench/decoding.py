@@ -1,0 +1,113 @@
+"""The speed of decoding, on recordings of real programs."""
+
+import json
+import os
+import statistics
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+from tools.bench import recordings
+from tools.bench.measure import cost, instructions, output_of, rows
+from tools.bench.results import Result, Target, check_counts_agree
+from tools.bench.workloads import PYTHON, REDIS, Workload
+from tools.project import BUILD, FLIGHTPT
+
+# perf prints a few million instructions a second, so it gets a shorter recording.
+SHRINK_FOR_PERF = 50
+
+
+def against_libipt(workloads: list[Workload]) -> Iterator[Result]:
+    """`threads -j 1` against libipt's block decoder, in CPU time"""
+    ratios = []
+    for cycles in (False, True):
+        for workload in workloads:
+            result = _against_libipt(recordings.bundle(workload, cycles))
+            ratios.append(result.value)
+            yield result
+    yield Result("geometric mean", statistics.geometric_mean(ratios), Target(15, 30))
+
+
+def _against_libipt(bundle: Path) -> Result:
+    peer = json.loads(output_of(BUILD / "bench/libipt-blocks", bundle))
+    count = instructions(bundle)
+    check_counts_agree(bundle.stem, count, peer["instructions"])
+    ours = cost(FLIGHTPT, "threads", bundle, "-j", 1).cpu_s
+    detail = (
+        f"{count / ours / 1e6:,.0f} against {count / peer['cpu_s'] / 1e6:,.0f} M/s; "
+        f"{count:,} instructions, libipt {peer['instructions'] - count:+,}"
+    )
+    return Result(bundle.stem, peer["cpu_s"] / ours, Target(9, 30), detail)
+
+
+def parallel(workloads: list[Workload]) -> Iterator[Result]:
+    """`threads -j 2` against `-j 1`, in wall time"""
+    for workload in workloads:
+        bundle = recordings.bundle(workload)
+        one, two = (cost(FLIGHTPT, "threads", bundle, "-j", n).wall_s for n in (1, 2))
+        yield Result(workload.name, one / two, Target(1.7, 1.9), f"{two:.3f} s")
+
+
+def most_called_function(bundle: Path, *selection: str) -> str:
+    busiest = max(rows("top", bundle, *selection), key=lambda row: int(row["calls"]))
+    return str(busiest["function"])
+
+
+def analysis(workloads: list[Workload]) -> Iterator[Result]:
+    """`top`, `latency` and `export --format folded` against `threads`, in CPU time"""
+    for workload in workloads:
+        bundle = recordings.bundle(workload)
+        base = cost(FLIGHTPT, "threads", bundle, "-j", 1).cpu_s
+        for command, *options in (
+            ["top"],
+            ["latency", most_called_function(bundle)],
+            ["export", "--format", "folded", "-o", os.devnull],
+        ):
+            ours = cost(FLIGHTPT, command, bundle, *options, "-j", 1).cpu_s
+            label = f"{workload.name} {command}"
+            yield Result(label, ours / base, Target(2.5, 1.5), f"{ours:.3f} s")
+
+
+def against_perf(workloads: list[Workload]) -> Iterator[Result]:
+    """`calls` and `insns` against `perf script`, on one trace, in CPU time"""
+    for workload in (each for each in workloads if each in (PYTHON, REDIS)):
+        recording = recordings.perf_recording(workload, SHRINK_FOR_PERF)
+        bundle = recordings.imported(recording)
+        perf = ["perf", "--buildid-dir", recording / "code", "script"]
+        perf += ["-i", recording / "data"]
+        check_counts_agree(workload.name, instructions(bundle), _perf_count(perf))
+        for command, option in (("calls", "--call-trace"), ("insns", "--itrace=i1i")):
+            theirs = cost(*perf, option).cpu_s
+            ours = cost(FLIGHTPT, command, bundle, "-j", 1).cpu_s
+            label = f"{workload.name} {command}"
+            detail = f"{ours:.2f} s against {theirs:.1f} s"
+            yield Result(label, theirs / ours, Target(10, 30), detail)
+
+
+def _perf_count(perf: list[object]) -> int:
+    step = 1000
+    return step * output_of(*perf, f"--itrace=i{step}i", "--fields=ip").count("\n")
+
+
+def every_command(_: list[Workload]) -> Iterator[Result]:
+    """The other commands on a small bundle and a large one, in wall time"""
+    for shrink in (SHRINK_FOR_PERF, 1):
+        bundle = recordings.bundle(REDIS, shrink=shrink)
+        slowest = rows("latency", bundle, "processCommand")[0]["id"]
+        commands = [["info"], ["verify"], ["timeline"], ["calls"], ["why", slowest]]
+        commands += [["order", "processCommand", "redisGetReply"]]
+        for command, *options in commands:
+            wall_s = cost(FLIGHTPT, command, bundle, *options).wall_s
+            yield Result(f"{bundle.stem} {command}", wall_s, None)
+        yield from _writing_commands(bundle)
+
+
+def _writing_commands(bundle: Path) -> Iterator[Result]:
+    commands = {"report": ["report"], "cut": ["cut", "--comm", "redis-server"]}
+    for name in ("perfetto", "chrome", "lldb", "perf"):
+        commands[f"export {name}"] = ["export", "--format", name]
+    for label, (command, *options) in commands.items():
+        with tempfile.TemporaryDirectory() as work:
+            output = ["-o", f"{work}/output"]
+            wall_s = cost(FLIGHTPT, command, bundle, *options, *output).wall_s
+        yield Result(f"{bundle.stem} {label}", wall_s, None)
