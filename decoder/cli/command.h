@@ -1,6 +1,7 @@
 /* A subcommand: one file defines a struct command, and a row in commands.c lists it. */
 #pragma once
 
+#include "decoder/code/symbols.h"
 #include "decoder/formats/output.h"
 #include "decoder/threads/merge.h"
 
@@ -25,6 +26,7 @@ struct command_option {
 struct invocation {
 	char **arguments; /* after BUNDLE */
 	Trace *trace;
+	Symbols *symbols;
 	struct selection selection;
 	unsigned int jobs;
 	bool json;

@@ -5,6 +5,7 @@
 	X(info)         \
 	X(verify)       \
 	X(threads)      \
+	X(insns)        \
 	X(import)       \
 	/* the end */
 

@@ -15,7 +15,7 @@
 static struct {
 	const char *from, *to, *last;
 	GArray *lanes, *pids, *tids;
-	GPtrArray *comms;
+	GPtrArray *comms, *debug_dirs;
 	uint64_t jobs;
 	bool json;
 	const char *output_path;
@@ -31,6 +31,8 @@ static const struct command_option bundle_options[] = {
 	{ "tid", 0, "LIST", OPTION_NUMBERS, &shared.tids, "Only these threads" },
 	{ "comm", 0, "NAME", OPTION_TEXTS, &shared.comms, "Only threads of this name; may be repeated" },
 	{ "cpu", 0, "LIST", OPTION_NUMBERS, &shared.lanes, "Only these CPUs, such as 0,4-7" },
+	{ "debug-dir", 0, "DIR", OPTION_TEXTS, &shared.debug_dirs,
+	  "Look under DIR for debug files, by build id; may be repeated" },
 	{ "jobs", 'j', "N", OPTION_NUMBER, &shared.jobs, "Decode on N cores (default: all)" },
 	{ "json", 0, NULL, OPTION_FLAG, &shared.json, "Print one JSON object per line" },
 	{ 0 },
@@ -108,6 +110,8 @@ static struct error *open_trace(struct invocation *invocation)
 		error_free(err);
 	if (err)
 		return advice ?: err;
+	invocation->symbols =
+		symbols_new(invocation->trace->images, invocation->trace->state, shared.debug_dirs);
 	invocation->selection = selection_all(invocation->trace);
 	invocation->selection.lanes = shared.lanes;
 	invocation->selection.pids = shared.pids;
@@ -152,7 +156,8 @@ static struct error *run(const struct command *command, struct invocation *invoc
 	if (command->flags & COMMAND_NO_BUNDLE)
 		return command->run(invocation);
 
-	struct error *err = open_trace(invocation);
+	struct error *err =
+		error_context(debug_dirs_check(shared.debug_dirs), "--debug-dir") ?: open_trace(invocation);
 
 	if (err)
 		return err;
@@ -185,6 +190,7 @@ struct error *command_invoke(const struct command *command, int argc, char **arg
 	if (!err && (shared.jobs < 1 || shared.jobs > MAX_JOBS))
 		err = usage_error(error_new("-j takes a number from 1 to %d", MAX_JOBS));
 	err = err ?: run(command, &invocation);
+	symbols_free(invocation.symbols);
 	trace_free(invocation.trace);
 	options_clear(tables);
 	return err;

@@ -1,7 +1,9 @@
 #include "decoder/code/symbols.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "bundle/search.h"
 #include "decoder/code/names/binary.h"
@@ -87,6 +89,14 @@ void symbols_free(Symbols *symbols)
 	g_mutex_clear(&symbols->shelf.lock);
 	g_mutex_clear(&symbols->lock);
 	g_free(symbols);
+}
+
+struct error *debug_dirs_check(const GPtrArray *debug_dirs)
+{
+	for (size_t i = 0; debug_dirs && i < debug_dirs->len; i++)
+		if (access(debug_dirs->pdata[i], R_OK) != 0)
+			return error_errno(errno, "cannot read %s", (const char *)debug_dirs->pdata[i]);
+	return NULL;
 }
 
 GPtrArray *symbols_binaries(Symbols *symbols)

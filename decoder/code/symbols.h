@@ -41,6 +41,9 @@ Symbols *symbols_new(Images *images, const GArray *records, const GPtrArray *deb
 void symbols_free(Symbols *symbols);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbols, symbols_free)
 
+/* Fails if one of them cannot be read, which symbols_new() would pass over in silence. */
+MUST_CHECK struct error *debug_dirs_check(const GPtrArray *debug_dirs);
+
 /* The function that holds `ip`; never NULL. It takes a lock and a search, so cache it by node or address. */
 const struct function *symbols_function(Symbols *symbols, const struct mapping *mapping, uint64_t ip);
 
