@@ -47,6 +47,15 @@ static inline void feed_unread(struct feed *feed)
 	feed->at = feed->packet;
 }
 
+/* Reads the timing and status before the next packet, and leaves that. */
+static inline struct packet feed_peek(struct feed *feed)
+{
+	struct packet packet = feed_next(feed).packet;
+
+	feed_unread(feed);
+	return packet;
+}
+
 /* A copy to look ahead with. */
 static inline struct feed feed_scout(const struct feed *feed)
 {

@@ -24,6 +24,7 @@ struct reference {
 	struct node run;
 	struct position run_start;
 	GArray *unproven;
+	unsigned int unused_bits; /* of the TNT that was read last */
 	struct tape_mark last_address; /* the steps up to here ended at an address that a packet gave */
 };
 
@@ -53,8 +54,11 @@ static bool commit(struct reference *reference, const uint8_t *read_to)
 	struct builder *builder = reference->builder;
 	bool fits = true;
 
-	while (builder->feed.at < read_to && feed_next(&builder->feed).packet.size_bytes)
-		continue;
+	for (struct packet packet = { .size_bytes = 1 }; builder->feed.at < read_to && packet.size_bytes;) {
+		packet = feed_next(&builder->feed).packet;
+		if (packet.type == PACKET_TNT)
+			reference->unused_bits += 63 - __builtin_clzll(packet.payload);
+	}
 	end_run(reference);
 	for (size_t i = 0; i < reference->unproven->len; i++) {
 		const struct unproven *unproven = &g_array_index(reference->unproven, struct unproven, i);
@@ -65,6 +69,14 @@ static bool commit(struct reference *reference, const uint8_t *read_to)
 	}
 	g_array_set_size(reference->unproven, 0);
 	return fits;
+}
+
+/* Like the walker, reads the ticks before a packet ahead of its instructions: they decide which code those
+ * are. */
+static void read_ticks(struct reference *reference)
+{
+	if (!reference->unused_bits && reference->builder->tape.running)
+		feed_peek(&reference->builder->feed);
 }
 
 static void mark_address(struct reference *reference)
@@ -79,6 +91,7 @@ static void begin_run(struct reference *reference, uint64_t ip)
 
 	end_run(reference);
 	builder_jump(builder, ip);
+	read_ticks(reference);
 	reference->run_start = builder->position;
 	reference->run.offset = builder->trace->graph->nodes[builder->position.node].offset;
 	reference->run.text = builder->trace->graph->nodes[builder->position.node].text;
@@ -172,19 +185,19 @@ static int take_insn(struct reference *reference)
 	add_insn(reference, &insn);
 	if (reference->run.kind < NODE_CONDITIONAL)
 		return reference->unproven->len < MAX_UNPROVEN_STEPS ? status : -pte_bad_query;
-	if (status < 0 && status != -pte_retstack_empty)
-		return status;
 
 	bool gave_address = reference->run.kind > NODE_RETURN;
 	const uint8_t *read_to = label_now(reference).branch_packet;
 
-	/* A branch that stops the trace has used no packet yet: its event follows. */
-	if (read_to <= reference->builder->feed.at && gave_address)
+	/* A branch that has used no packet is refused, or stops the trace and has its event to come. */
+	if (read_to <= reference->builder->feed.at && (gave_address || !reference->unused_bits))
 		return status;
 	if (!commit(reference, read_to))
 		return -pte_bad_query;
-	if (gave_address)
+	if (gave_address && status >= 0)
 		mark_address(reference);
+	else if (!gave_address && reference->unused_bits)
+		reference->unused_bits--;
 	return status;
 }
 
@@ -242,6 +255,13 @@ static void apply_event(struct builder *builder, const struct pt_event *event)
 	}
 }
 
+/* libipt labels an interrupt by its FUP, and has also used the packet after that. */
+static void finish_interrupt(struct feed *feed)
+{
+	if (packet_parse((struct bytes){ feed->packet, feed->at - feed->packet }).type == PACKET_FUP)
+		feed_next(feed);
+}
+
 static int take_event(struct reference *reference)
 {
 	struct builder *builder = reference->builder;
@@ -258,6 +278,8 @@ static int take_event(struct reference *reference)
 	}
 	if (!commit(reference, label.any_packet))
 		return -pte_bad_query;
+	if (event.type == ptev_async_branch || event.type == ptev_async_disabled)
+		finish_interrupt(&builder->feed);
 	mark_address(reference);
 	reference->follows_on = false;
 	if (label_is_final(label, reference->segment) && event.type == ptev_async_disabled)
@@ -275,14 +297,17 @@ static int decode(struct reference *reference)
 	int status = pt_insn_sync_set(reference->decoder, offset);
 
 	reference->follows_on = false;
+	reference->unused_bits = 0;
 	mark_address(reference);
 	while (status >= 0 && builder_state(builder) != SPAN_GAP) {
 		if (status & pts_event_pending)
 			status = take_event(reference);
 		else if (status & pts_eos)
 			status = -pte_eos;
-		else
-			status = builder->tape.running ? take_insn(reference) : -pte_no_enable;
+		else if (builder->tape.running)
+			status = take_insn(reference);
+		else /* while tracing is off, only an event may come */
+			status = feed_peek(&builder->feed).size_bytes ? -pte_no_enable : -pte_eos;
 	}
 	return status;
 }
@@ -295,6 +320,9 @@ static void take_error(struct reference *reference, int status)
 
 	if (status == -pte_nomap && commit(reference, builder->feed.at)) {
 		builder_miss_code(builder);
+	} else if (status == -pte_bad_context && !reference->unused_bits &&
+		   feed_peek(&builder->feed).type == PACKET_OVF) {
+		builder_gap(builder, GAP_OVERFLOW, 0); /* libipt found no way on from it */
 	} else if (status != -pte_retstack_empty || !builder_miss_call(builder)) {
 		tape_retract(&builder->tape, reference->last_address);
 		builder_gap(builder, GAP_MISMATCH, builder->tape.running ? ip : 0);

@@ -252,7 +252,7 @@ static bool take_interrupt(struct walk *walk, const struct flow_packet *fup)
 	return jump(walk, next.ip);
 }
 
-/* Tracing stops at the next branch that would need trace, or at a direct one to the packet's address. */
+/* Tracing stops at the next far transfer; or, at an address filter, at the branch to the packet's address. */
 static bool take_stop(struct walk *walk, const struct flow_packet *pgd)
 {
 	const struct node *node;
@@ -263,6 +263,8 @@ static bool take_stop(struct walk *walk, const struct flow_packet *pgd)
 			return false;
 	} while (node->kind < NODE_CONDITIONAL &&
 		 !(pgd->has_ip && node->kind != NODE_PLAIN && current_ip(walk) == pgd->ip));
+	if (!pgd->has_ip && node->kind < NODE_FAR_CALL)
+		return fail(walk);
 	/* A call out of the traced range comes back by a PGE, which pops nothing. */
 	if (node->kind == NODE_RETURN || node->kind == NODE_CALL)
 		drop_call(walk);
