@@ -1,0 +1,198 @@
+/* Whose instructions they are, and which code they ran. MTC n reads 4n ticks. */
+#include "tests/unit/support/scene.h"
+
+#define START "psb tsc=100 tma=25,0 mode=64 psbend "
+#define K "ffffffff8100"
+
+/* Threads 7 and 8 have different code at one address. */
+static Scene *two_threads(void)
+{
+	Scene *scene = scene_with_code("90 0f05");
+
+	scene_map(scene, 8, 0, 0x1000, "6690 0f05");
+	return scene;
+}
+
+/* k0 call k7; k5 jmp *rax; k7 is __switch_to_asm: ret; k8 sysret */
+static Scene *two_threads_and_kernel(void)
+{
+	Scene *scene = two_threads();
+
+	scene->manifest->traces_kernel = true;
+	scene->manifest->stack_switch_ip = 0xffffffff81000007;
+	scene_map(scene, PID_KERNEL, 0, 0xffffffff81000000, "e802000000 ffe0 c3 480f07");
+	return scene;
+}
+
+static void each_run_goes_to_the_thread_that_had_the_cpu(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads();
+
+	scene_switch(scene, 110, 7, 8);
+	scene_switch(scene, 118, 8, 7);
+	scene_emit(scene,
+		   START "pge=1000 pgd mtc=26 mtc=27 mtc=28 pge=1000 pgd mtc=29 mtc=30 pge=1000 pgd mtc=31");
+	scene_expect(scene, "@7 1000 1001 @8 1000 1002 @7 1000 1001");
+}
+
+static void a_run_that_fits_two_owners_is_a_gap_in_both(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads();
+
+	scene_switch(scene, 106, 7, 8);
+	scene_emit(scene, START "mtc=26 pge=1000 pgd mtc=27 pge=1000 pgd mtc=28");
+	scene_expect(scene, "@7 [owner unknown] @8 [owner unknown] 1000 1002");
+}
+
+static void a_run_that_outlasts_the_doubt_has_its_owner(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads();
+
+	scene_switch(scene, 106, 7, 8);
+	scene_emit(scene, START "mtc=26 pge=1000 mtc=27 pgd");
+	scene_expect(scene, "@8 1000 1002");
+}
+
+static void the_idle_thread_runs_no_user_code(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads();
+
+	scene_switch(scene, 50, 7, TID_IDLE);
+	scene_switch(scene, 106, TID_IDLE, 8);
+	scene_emit(scene, START "mtc=26 pge=1000 pgd mtc=27");
+	scene_expect(scene, "@8 1000 1002");
+}
+
+static void a_break_in_the_chain_of_switches_leaves_the_owner_unknown(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads();
+
+	scene_switch(scene, 500, 9, 8);
+	scene_emit(scene, START "pge=1000 pgd mtc=26 tsc=600 pge=1000 pgd");
+	scene_expect(scene, "[owner unknown] @8 1000 1002");
+}
+
+static void a_recorded_loss_hides_the_owner_only_while_it_lasts(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads();
+
+	draft_add_schedule(scene->draft, 0, &(struct record){ RECORD_LOSS, 200, .loss = { 400 } });
+	scene_switch(scene, 900, 8, 7);
+	scene_emit(scene,
+		   START "pge=1000 pgd mtc=26 tsc=300 pge=1000 pgd tsc=310 tsc=500 pge=1000 pgd tsc=600");
+	scene_expect(scene, "@7 1000 1001 @-1 [owner unknown] @8 1000 1002");
+}
+
+static void with_kernel_trace_the_owner_changes_at_the_stack_switch(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads_and_kernel();
+
+	scene_switch(scene, 106, 7, 8);
+	scene_emit(scene, START "pge=1000 tip=" K "0000 mtc=26 mtc=27 mtc=28 tnt=T tip=" K
+				"0008 tip=1000 fup=1002 pgd");
+	scene_expect(scene, "@7 1000 1001 k0 @8 k7 k5 k8 1000 [interrupt]");
+}
+
+static void switches_within_one_period_pair_in_order(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads_and_kernel();
+
+	scene_switch(scene, 105, 7, 9);
+	scene_switch(scene, 106, 9, 8);
+	scene_emit(scene, START "pge=1000 tip=" K "0000 mtc=26 tnt=T tip=" K "0000 tnt=T tip=" K
+				"0008 tip=1000 fup=1002 pgd mtc=27");
+	scene_expect(scene, "@7 1000 1001 k0 @9 k7 k5 k0 @8 k7 k5 k8 1000 [interrupt]");
+}
+
+static void a_trace_may_start_between_the_record_and_the_stack_switch(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads_and_kernel();
+
+	scene_switch(scene, 98, 7, 8);
+	scene_emit(scene, "psb tsc=100 tma=25,0 mode=64 fup=" K "0000 psbend tnt=T tip=" K
+			  "0008 tip=1000 fup=1002 pgd");
+	scene_expect(scene, "@7 k0 @8 k7 k5 k8 1000 [interrupt]");
+}
+
+static void a_stack_switch_without_a_record_has_no_owner(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads_and_kernel();
+
+	scene_switch(scene, 500, 7, 8);
+	scene_emit(scene, START "pge=1000 tip=" K "0000 tnt=T tip=" K "0008 tip=1000 mtc=26 pgd");
+	scene_expect(scene, "@7 1000 1001 k0 [owner unknown] [owner unknown]");
+}
+
+/* The hardware compares addresses alone, so one process's call can answer another's return. */
+static void the_return_stack_is_the_cpus_and_the_code_is_the_threads(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_with_code("e803000000 90 0f05 0f05 c3");
+
+	scene_map(scene, 8, 0, 0x1000, "e803000000 0f05 90 0f05 c3");
+	scene_switch(scene, 110, 7, 8);
+	scene_emit(scene, START "pge=1000 pgd mtc=26 mtc=27 mtc=28 pge=100a tnt=T pgd mtc=29");
+	scene_expect(scene, "@7 1000 1008 @8 100a 1005");
+}
+
+static void code_at_one_address_is_chosen_by_time(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_with_code("90 0f05");
+
+	scene_map(scene, 7, 110, 0x1000, "6690 0f05");
+	scene_emit(scene, START "pge=1000 pgd mtc=26 mtc=27 pge=1000 pgd mtc=28 pge=1000 pgd mtc=29");
+	scene_expect(scene, "@7 1000 1001 [missing code] 1000 1002");
+}
+
+static void code_mapped_just_before_it_runs_is_found(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_with_code("90 0f05");
+
+	scene_map(scene, 7, 102, 0x2000, "6690 0f05");
+	scene_emit(scene, START "pge=2000 pgd mtc=26");
+	scene_expect(scene, "@7 2000 2002");
+}
+
+static void a_patch_takes_effect_in_a_running_loop(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_with_code("90 6690 90 75fa 0f05");
+	struct code_record patch = { 7, 0x1001, "", { (const uint8_t *)"\xeb\x01", 2 } };
+
+	draft_add_state(scene->draft, &(struct record){ RECORD_CODE, 110, .code = patch });
+	scene_emit(scene, START "pge=1000 tnt=TT mtc=26 mtc=27 mtc=28 tnt=N pgd");
+	scene_expect(scene, "@7 1000 1001 1003 1004 1000 1001 1003 1004 1000 1001 1004 1006");
+}
+
+static void a_child_has_its_parents_code_until_it_calls_exec(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_with_code("90 0f05");
+
+	draft_add_state(scene->draft, &(struct record){ RECORD_FORK, 10, .fork = { 8, 8, 7, 7 } });
+	scene_map(scene, 7, 20, 0x1000, "6690 0f05");
+	draft_add_state(scene->draft, &(struct record){ RECORD_EXEC, 300, .exec = { 8, 8 } });
+	scene_switch(scene, 50, 7, 8);
+	scene_emit(scene, START "pge=1000 pgd mtc=26 tsc=400 pge=1000 pgd");
+	scene_expect(scene, "@8 1000 1001 [missing code]");
+}
+
+int main(void)
+{
+	static const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_run_goes_to_the_thread_that_had_the_cpu),
+		cmocka_unit_test(a_run_that_fits_two_owners_is_a_gap_in_both),
+		cmocka_unit_test(a_run_that_outlasts_the_doubt_has_its_owner),
+		cmocka_unit_test(the_idle_thread_runs_no_user_code),
+		cmocka_unit_test(a_break_in_the_chain_of_switches_leaves_the_owner_unknown),
+		cmocka_unit_test(a_recorded_loss_hides_the_owner_only_while_it_lasts),
+		cmocka_unit_test(with_kernel_trace_the_owner_changes_at_the_stack_switch),
+		cmocka_unit_test(switches_within_one_period_pair_in_order),
+		cmocka_unit_test(a_trace_may_start_between_the_record_and_the_stack_switch),
+		cmocka_unit_test(a_stack_switch_without_a_record_has_no_owner),
+		cmocka_unit_test(the_return_stack_is_the_cpus_and_the_code_is_the_threads),
+		cmocka_unit_test(code_at_one_address_is_chosen_by_time),
+		cmocka_unit_test(code_mapped_just_before_it_runs_is_found),
+		cmocka_unit_test(a_patch_takes_effect_in_a_running_loop),
+		cmocka_unit_test(a_child_has_its_parents_code_until_it_calls_exec),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
