@@ -2,6 +2,8 @@
 
 #include <Zydis/Zydis.h>
 
+#define MNEMONIC_BYTES 32
+
 struct decoded {
 	ZydisDecodedInstruction instruction;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -35,6 +37,123 @@ static void formatter_init(ZydisFormatter *formatter, enum syntax syntax)
 			   syntax == SYNTAX_INTEL ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT);
 	for (size_t i = 0; i < G_N_ELEMENTS(turned_off); i++)
 		ZydisFormatterSetProperty(formatter, turned_off[i], 0);
+	ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
+}
+
+static const char *renamed(const char *const (*pairs)[2], const char *name)
+{
+	for (; **pairs; pairs++)
+		if (strcmp((*pairs)[0], name) == 0)
+			return (*pairs)[1];
+	return name;
+}
+
+/* Of the synonyms for a condition, compilers and debuggers all use other ones than Zydis does. */
+static void spell_condition(char *mnemonic)
+{
+	static const char *const stems[] = { "j", "set", "cmov" };
+	static const char *const conditions[][2] = { { "z", "e" },   { "nz", "ne" }, { "nb", "ae" },
+						     { "nbe", "a" }, { "nl", "ge" }, { "nle", "g" },
+						     { NULL } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(stems); i++) {
+		if (g_str_has_prefix(mnemonic, stems[i])) {
+			char *condition = mnemonic + strlen(stems[i]);
+			const char *usual = renamed(conditions, condition);
+
+			memmove(condition, usual, strlen(usual) + 1);
+		}
+	}
+}
+
+static const char *size_letter(unsigned int bits)
+{
+	return bits == 8 ? "b" : bits == 16 ? "w" : bits == 32 ? "l" : bits == 64 ? "q" : "";
+}
+
+static const char *x87_size_letter(const ZydisDecodedOperand *operand, const char *mnemonic)
+{
+	if (mnemonic[1] == 'i')
+		return operand->size == 16 ? "s" : operand->size == 32 ? "l" : "ll";
+	if (operand->element_type < ZYDIS_ELEMENT_TYPE_FLOAT32 ||
+	    operand->element_type > ZYDIS_ELEMENT_TYPE_FLOAT80)
+		return "";
+	return operand->size == 32 ? "s" : operand->size == 64 ? "l" : "t";
+}
+
+/* AT&T's syntax gives the size of memory in the mnemonic, where no register implies it. */
+static const char *size_suffix(const struct decoded *decoded, const char *mnemonic)
+{
+	const ZydisDecodedInstruction *instruction = &decoded->instruction;
+	const ZydisDecodedOperand *first = &decoded->operands[0];
+
+	if (!instruction->operand_count_visible || first->type != ZYDIS_OPERAND_TYPE_MEMORY)
+		return "";
+	switch (instruction->meta.category) {
+	case ZYDIS_CATEGORY_X87_ALU:
+		return x87_size_letter(first, mnemonic);
+	case ZYDIS_CATEGORY_SHIFT:
+	case ZYDIS_CATEGORY_ROTATE:
+	case ZYDIS_CATEGORY_WIDENOP:
+		return size_letter(first->size);
+	case ZYDIS_CATEGORY_BINARY:
+	case ZYDIS_CATEGORY_BITBYTE:
+	case ZYDIS_CATEGORY_DATAXFER:
+	case ZYDIS_CATEGORY_LOGICAL:
+		return instruction->operand_count_visible > 1 &&
+				       decoded->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER
+			       ? ""
+			       : size_letter(first->size);
+	default:
+		return "";
+	}
+}
+
+/* Zydis adds a suffix to Intel's name whenever there is a memory operand, which gives "movqq". */
+static void spell_for_att(const struct decoded *decoded, char mnemonic[MNEMONIC_BYTES])
+{
+	static const char *const names[][2] = { { "cbw", "cbtw" }, { "cwde", "cwtl" }, { "cdqe", "cltq" },
+						{ "cwd", "cwtd" }, { "cdq", "cltd" },  { "cqo", "cqto" },
+						{ NULL } };
+	g_autofree char *intel = g_strdup(mnemonic);
+
+	if (g_str_has_prefix(intel, "movzx") || g_str_has_prefix(intel, "movsx"))
+		g_snprintf(mnemonic, MNEMONIC_BYTES, "%.4s%s%s", intel,
+			   size_letter(decoded->operands[1].size), size_letter(decoded->operands[0].size));
+	else
+		g_snprintf(mnemonic, MNEMONIC_BYTES, "%s%s", renamed(names, intel),
+			   size_suffix(decoded, intel));
+}
+
+static bool is_indirect_branch(const struct decoded *decoded)
+{
+	return (decoded->instruction.mnemonic == ZYDIS_MNEMONIC_CALL ||
+		decoded->instruction.mnemonic == ZYDIS_MNEMONIC_JMP) &&
+	       (decoded->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY ||
+		decoded->operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER);
+}
+
+/* Keeps the prefixes and the operands of `draft`. */
+static void respell(const struct decoded *decoded, enum syntax syntax, const char *draft,
+		    struct disassembly *out)
+{
+	char mnemonic[MNEMONIC_BYTES];
+
+	g_strlcpy(mnemonic, ZydisMnemonicGetString(decoded->instruction.mnemonic), sizeof(mnemonic));
+
+	const char *word = strstr(draft, mnemonic);
+
+	if (!word)
+		return;
+
+	const char *operands = strchrnul(word, ' ');
+	bool starred = syntax == SYNTAX_ATT && is_indirect_branch(decoded) && *operands && operands[1] != '*';
+
+	spell_condition(mnemonic);
+	if (syntax == SYNTAX_ATT)
+		spell_for_att(decoded, mnemonic);
+	g_snprintf(out->text, sizeof(out->text), "%.*s%s%s%s", (int)(word - draft), draft, mnemonic,
+		   starred ? " *" : "", operands + starred);
 }
 
 void disassemble(struct bytes code, uint64_t ip, unsigned int bits, enum syntax syntax,
@@ -42,15 +161,18 @@ void disassemble(struct bytes code, uint64_t ip, unsigned int bits, enum syntax 
 {
 	struct decoded decoded;
 	ZydisFormatter formatter;
+	char draft[sizeof(out->text)];
 	ZyanU64 target;
 
 	*out = (struct disassembly){ .text = "(bad)" };
-	if (!decode(code, bits, &decoded))
-		return;
 	formatter_init(&formatter, syntax);
-	ZydisFormatterFormatInstruction(&formatter, &decoded.instruction, decoded.operands,
-					decoded.instruction.operand_count_visible, out->text,
-					sizeof(out->text), ip, NULL);
+	if (!decode(code, bits, &decoded) ||
+	    !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.instruction, decoded.operands,
+							  decoded.instruction.operand_count_visible, draft,
+							  sizeof(draft), ip, NULL)))
+		return;
+	g_strlcpy(out->text, draft, sizeof(out->text));
+	respell(&decoded, syntax, draft, out);
 	if (decoded.instruction.operand_count_visible &&
 	    decoded.operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
 	    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&decoded.instruction, decoded.operands, ip, &target)))
