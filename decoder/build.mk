@@ -9,3 +9,5 @@ decoder: $(BUILD)/flightpt
 
 $(BUILD)/flightpt: $(call objects,decoder/cli/*.c) $(LIBRARY_OBJECTS) $(BUNDLE_OBJECTS)
 	$(LINK) $^ $(LIBRARY_LIBS) $(BUNDLE_LIBS) -o $@
+
+include decoder/library.mk
