@@ -312,17 +312,29 @@ static int decode(struct reference *reference)
 	return status;
 }
 
+/* libipt reads ahead, so it refuses an OVF that lacks its FUP at the branch before. */
+static const uint8_t *overflow_ahead(const struct feed *feed)
+{
+	struct feed scout = feed_scout(feed);
+
+	for (int i = 0; i < 2; i++)
+		if (feed_next(&scout).packet.type == PACKET_OVF)
+			return scout.packet;
+	return NULL;
+}
+
 /* Wrong code shows only some way in, so nothing since the last address that a packet gave is kept. */
 static void take_error(struct reference *reference, int status)
 {
 	struct builder *builder = reference->builder;
+	const uint8_t *overflow = status == -pte_bad_context ? overflow_ahead(&builder->feed) : NULL;
 	uint64_t ip = builder->ip;
 
 	if (status == -pte_nomap && commit(reference, builder->feed.at)) {
 		builder_miss_code(builder);
-	} else if (status == -pte_bad_context && !reference->unused_bits &&
-		   feed_peek(&builder->feed).type == PACKET_OVF) {
-		builder_gap(builder, GAP_OVERFLOW, 0); /* libipt found no way on from it */
+	} else if (overflow) {
+		commit(reference, overflow);
+		builder_gap(builder, GAP_OVERFLOW, 0);
 	} else if (status != -pte_retstack_empty || !builder_miss_call(builder)) {
 		tape_retract(&builder->tape, reference->last_address);
 		builder_gap(builder, GAP_MISMATCH, builder->tape.running ? ip : 0);

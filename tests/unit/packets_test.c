@@ -1,5 +1,6 @@
 /* What real silicon emits and the virtual machine does not. The right answers are read off the code by eye.
  */
+#include "decoder/flow/errata.h"
 #include "tests/unit/support/scene.h"
 
 #define START "psb tsc=100 tma=25,0 cbr=10 mode=64 psbend pge=1000 "
@@ -100,16 +101,28 @@ static void example_decodes_as_read_by_eye(void **state)
 /* libipt 2.0.5 knows neither Raptor Lake nor that it sends a PGD after an overflow (APL11). */
 static void errata_apply_to_models_newer_than_libipt(void **state G_GNUC_UNUSED)
 {
-	for (int known = 0; known < 2; known++) {
-		g_autoptr(Scene) scene = scene_with_code(NOPS);
+	g_autoptr(Scene) scene = scene_with_code(NOPS);
 
-		scene->manifest->cpu_model = known ? 0xb7 : 0x3d;
-		scene_emit(scene, START "ovf pgd pge=1004 pgd");
+	scene->manifest->cpu_model = 0xb7;
+	assert_true(cpu_habits_of(scene->manifest).errata.apl11);
+	scene_emit(scene, START "ovf pgd pge=1004 pgd");
+	scene_expect(scene, "@7 [overflow] 1004");
+}
 
-		g_autofree char *played = scene_play(scene);
+static void errata_include_all_that_libipt_knows(void **state G_GNUC_UNUSED)
+{
+	int known = 0;
 
-		assert_int_equal(strcmp(played, "@7 [overflow] 1004") == 0, known);
+	for (int model = 0; model <= UINT8_MAX; model++) {
+		struct pt_errata theirs,
+			ours = cpu_habits_of(&(Manifest){ .cpu_family = 6, .cpu_model = model }).errata;
+
+		if (pt_cpu_errata(&theirs, &(struct pt_cpu){ pcv_intel, 6, model, 0 }) < 0)
+			continue;
+		assert_int_equal(load_le32(&theirs) & ~load_le32(&ours), 0);
+		known++;
 	}
+	assert_true(known > 20);
 }
 
 static void a_tip_that_may_be_deferred_is_no_place_to_resume(void **state G_GNUC_UNUSED)
@@ -155,6 +168,7 @@ int main(void)
 {
 	static const struct CMUnitTest others[] = {
 		cmocka_unit_test(errata_apply_to_models_newer_than_libipt),
+		cmocka_unit_test(errata_include_all_that_libipt_knows),
 		cmocka_unit_test(a_tip_that_may_be_deferred_is_no_place_to_resume),
 		cmocka_unit_test(skipped_bytes_are_reported),
 		cmocka_unit_test(a_loss_is_told_apart_from_an_overflow),
