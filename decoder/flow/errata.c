@@ -30,7 +30,7 @@ static const struct {
 	{ { { .apl11 = 1 }, true }, { 0x67a, 0x686, 0x696, 0x69c, 0x6af, 0x6b6, 0x6dd } },
 };
 
-struct cpu_habits cpu_habits_of(const Manifest *manifest)
+static struct cpu_habits listed_habits(const Manifest *manifest)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(generations); i++)
 		for (const uint16_t *model = generations[i].models; *model; model++)
@@ -38,4 +38,18 @@ struct cpu_habits cpu_habits_of(const Manifest *manifest)
 			    *model == MODEL((uint64_t)manifest->cpu_family, manifest->cpu_model))
 				return generations[i].habits;
 	return (struct cpu_habits){ 0 };
+}
+
+/* The installed libipt may be newer than the list, so its errata count too. */
+struct cpu_habits cpu_habits_of(const Manifest *manifest)
+{
+	struct cpu_habits habits = listed_habits(manifest);
+	struct pt_cpu cpu = { pcv_intel, MIN(manifest->cpu_family, UINT16_MAX),
+			      MIN(manifest->cpu_model, UINT8_MAX), manifest->cpu_stepping };
+	struct pt_errata known;
+
+	if (pt_cpu_errata(&known, &cpu) == 0)
+		for (size_t i = 0; i < sizeof(known); i++)
+			((uint8_t *)&habits.errata)[i] |= ((const uint8_t *)&known)[i];
+	return habits;
 }
