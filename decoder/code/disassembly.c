@@ -115,7 +115,15 @@ static void spell_for_att(const struct decoded *decoded, char mnemonic[MNEMONIC_
 	static const char *const names[][2] = { { "cbw", "cbtw" }, { "cwde", "cwtl" }, { "cdqe", "cltq" },
 						{ "cwd", "cwtd" }, { "cdq", "cltd" },  { "cqo", "cqto" },
 						{ NULL } };
-	g_autofree char *intel = g_strdup(mnemonic);
+	/* Where these write to a register other than st0, AT&T's assemblers have always had them reversed. */
+	static const char *const reversed[][2] = {
+		{ "fsub", "fsubr" },   { "fsubr", "fsub" },   { "fsubp", "fsubrp" },
+		{ "fsubrp", "fsubp" }, { "fdiv", "fdivr" },   { "fdivr", "fdiv" },
+		{ "fdivp", "fdivrp" }, { "fdivrp", "fdivp" }, { NULL }
+	};
+	bool is_reversed = decoded->instruction.opcode > 0xd8 &&
+			   decoded->operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER;
+	g_autofree char *intel = g_strdup(is_reversed ? renamed(reversed, mnemonic) : mnemonic);
 
 	if (g_str_has_prefix(intel, "movzx") || g_str_has_prefix(intel, "movsx"))
 		g_snprintf(mnemonic, MNEMONIC_BYTES, "%.4s%s%s", intel,
@@ -165,9 +173,13 @@ void disassemble(struct bytes code, uint64_t ip, unsigned int bits, enum syntax 
 	ZyanU64 target;
 
 	*out = (struct disassembly){ .text = "(bad)" };
+	if (!decode(code, bits, &decoded))
+		return;
+	/* The encoding of a long NOP has room for a register, which means nothing. */
+	if (decoded.instruction.mnemonic == ZYDIS_MNEMONIC_NOP)
+		decoded.instruction.operand_count_visible = MIN(decoded.instruction.operand_count_visible, 1);
 	formatter_init(&formatter, syntax);
-	if (!decode(code, bits, &decoded) ||
-	    !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.instruction, decoded.operands,
+	if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.instruction, decoded.operands,
 							  decoded.instruction.operand_count_visible, draft,
 							  sizeof(draft), ip, NULL)))
 		return;

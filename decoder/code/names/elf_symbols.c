@@ -24,20 +24,34 @@ static void set_name(struct symbol *symbol, struct bytes names, uint32_t offset)
 	symbol->name_bytes = strchrnul(symbol->name, '@') - symbol->name;
 }
 
+/* A symbol's section is found by address: tools that remove sections leave the indexes in .dynsym stale. */
+static GArray *code_sections(ElfFile *file)
+{
+	GArray *sections = table_new();
+
+	for (struct section section = { 0 }; elf_file_next(file, &section);) {
+		struct symbol bounds = { .address = section.header.sh_addr,
+					 .end = section.header.sh_addr + section.header.sh_size };
+
+		if (section.header.sh_flags & SHF_EXECINSTR && bounds.end > bounds.address)
+			g_array_append_val(sections, bounds);
+	}
+	table_finish(sections);
+	return sections;
+}
+
 /* Functions written in assembly often have no type and no size. */
-static bool describe_code(ElfFile *file, const GElf_Sym *entry, struct symbol *out)
+static bool describe_code(const GArray *sections, const GElf_Sym *entry, struct symbol *out)
 {
 	int type = GELF_ST_TYPE(entry->st_info), binding = GELF_ST_BIND(entry->st_info);
-	GElf_Shdr home;
+	const struct symbol *home = table_find(sections, entry->st_value);
 
 	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
-	    entry->st_shndx >= SHN_LORESERVE ||
-	    !gelf_getshdr(elf_getscn(file->elf, entry->st_shndx), &home) ||
-	    !(home.sh_flags & SHF_EXECINSTR) || entry->st_value - home.sh_addr >= home.sh_size)
+	    entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS || !home)
 		return false;
 	*out = (struct symbol){
 		.address = entry->st_value,
-		.end = entry->st_size ? entry->st_value + entry->st_size : home.sh_addr + home.sh_size,
+		.end = entry->st_size ? entry->st_value + entry->st_size : home->end,
 		.binding = binding == STB_LOCAL	 ? BINDING_LOCAL
 			   : binding == STB_WEAK ? BINDING_WEAK
 						 : BINDING_GLOBAL,
@@ -48,6 +62,7 @@ static bool describe_code(ElfFile *file, const GElf_Sym *entry, struct symbol *o
 
 static void add_section(GArray *table, ElfFile *file, const char *name)
 {
+	g_autoptr(GArray) sections = code_sections(file);
 	struct section section;
 	struct symbol_section source;
 	uint32_t source_file = 0;
@@ -59,7 +74,7 @@ static void add_section(GArray *table, ElfFile *file, const char *name)
 		struct symbol symbol;
 
 		source_file += GELF_ST_TYPE(entry.st_info) == STT_FILE;
-		if (!describe_code(file, &entry, &symbol))
+		if (!describe_code(sections, &entry, &symbol))
 			continue;
 		set_name(&symbol, source.names, entry.st_name);
 		symbol.source_file = symbol.binding == BINDING_LOCAL ? source_file : 0;

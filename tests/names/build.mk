@@ -1,0 +1,1 @@
+$(BUILD)/tests/unit/symbols_test: | $(PROGRAMS)/named $(PROGRAMS)/named-cxx
