@@ -110,7 +110,7 @@ static struct error *open_trace(struct invocation *invocation)
 		error_free(err);
 	if (err)
 		return advice ?: err;
-	invocation->symbols =
+	invocation->symbols = invocation->trace->symbols =
 		symbols_new(invocation->trace->images, invocation->trace->state, shared.debug_dirs);
 	invocation->selection = selection_all(invocation->trace);
 	invocation->selection.lanes = shared.lanes;

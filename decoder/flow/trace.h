@@ -1,6 +1,7 @@
 /* An open bundle with its sideband read: all that decoding needs. Any thread may use it. */
 #pragma once
 
+#include "decoder/code/symbols.h"
 #include "decoder/flow/graph.h"
 #include "decoder/schedule/schedule.h"
 #include "decoder/schedule/timebase.h"
@@ -19,6 +20,7 @@ struct trace {
 	Tasks *tasks;
 	Schedule *schedule;
 	Graph *graph;
+	Symbols *symbols; /* NULL until whoever opened it lends some, which stacks need */
 	GPtrArray *state_bytes; /* what the records borrow from */
 };
 typedef struct trace Trace;

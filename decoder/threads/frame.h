@@ -83,6 +83,7 @@ struct stack {
 
 /* The function's name, or "[syscall]", "[interrupt]", "[kernel]" or "[signal]". Not yet printable. */
 const char *frame_name(const struct frame *frame);
+const char *frame_kind_name(enum frame_kind kind, const struct function *function);
 /* "return", "tail", "unwind", "gap" or "open". A suspended frame reads "unwind". */
 const char *frame_end_name(enum frame_end end);
 

@@ -53,9 +53,15 @@ struct stack_pass {
 	/* Callbacks of all threads come in time order. Otherwise spans do, each with all that happens in it.
 	 */
 	bool interleaved;
+	/* How far past the selection a `nested` pass looks for returns to such frames, like look_back. */
+	uint64_t look_ahead;
+	/* Optional: a `nested` pass over the same trace that is under way, whose first read this one shares.
+	 */
+	const struct stack_pass *scouted;
 
 	bool stop; /* set it in a callback to end soon; open frames still close */
 	uint64_t read_from_tsc; /* set by the pass: where it began to read */
+	GHashTable *outer_frames; /* private */
 };
 
 void stacks_run(Workers *workers, const struct selection *selection, struct stack_pass *pass);

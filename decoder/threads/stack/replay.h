@@ -1,0 +1,23 @@
+/* Takes a thread's stack through one span, in as many stretches as the order of time asks for. */
+#pragma once
+
+#include "decoder/threads/stack/strand.h"
+
+struct replay {
+	struct strand *strand;
+	struct merged_span merged;
+	const struct move *move, *end;
+	uint64_t from_tsc, to_tsc; /* the part that is selected */
+	bool due_to_show; /* at from_tsc */
+	uint64_t insn_base, tick_base; /* what the thread's clocks are ahead of ordinals and of the TSC */
+};
+
+/* Follows the span's event. The batch must be held until replay_until() has returned false. */
+void replay_begin(struct replay *replay, struct strand *strand, const struct merged_span *merged,
+		  const struct selection *selection);
+
+/* When the next thing happens. */
+uint64_t replay_next_tsc(const struct replay *replay);
+
+/* Does all that happens up to `tsc`. Returns false once the span, or the selected time, is over. */
+bool replay_until(struct replay *replay, uint64_t tsc);

@@ -1,0 +1,249 @@
+#include "decoder/threads/stack/strand.h"
+
+#define FIRST_ROOM 16
+/* A stack below this is never the one to be cut. */
+#define SHALLOW_FRAMES 4096
+
+static unsigned int id_hash(const void *key)
+{
+	const struct id *id = key;
+
+	return (id->lane * 31 + id->unit) * 1000003 + id->ordinal;
+}
+
+static gboolean ids_equal(const void *a, const void *b)
+{
+	return id_equal(a, b);
+}
+
+GHashTable *outer_frames_new(void)
+{
+	return g_hash_table_new_full(id_hash, ids_equal, g_free, (GDestroyNotify)g_array_unref);
+}
+
+struct strand *strand_new(struct ledger *ledger, const struct thread *thread)
+{
+	struct strand *strand = g_new(struct strand, 1);
+
+	*strand = (struct strand){ .stack.thread = thread, .ledger = ledger, .adrift = true };
+	return strand;
+}
+
+void strand_free(struct strand *strand)
+{
+	strand->ledger->frames -= strand->room;
+	g_clear_pointer(&strand->interrupted_calls, g_array_unref);
+	g_clear_pointer(&strand->setjmps, g_array_unref);
+	g_free(strand->stack.frames);
+	g_free(strand);
+}
+
+struct id strand_id(const struct strand *strand)
+{
+	const struct stack *stack = &strand->stack;
+
+	if (stack->insn > stack->span->first_insn)
+		return id_of_insn(stack->flow, stack->insn - 1);
+	return id_of_event(strand->ledger->trace, stack->flow, stack->span);
+}
+
+static void reserve(struct strand *strand, uint32_t count)
+{
+	uint32_t room = strand->room ?: FIRST_ROOM;
+
+	while (room < count)
+		room *= 2;
+	strand->ledger->frames += room - strand->room;
+	strand->room = room;
+	strand->stack.frames = g_renew(struct frame, strand->stack.frames, room);
+}
+
+/* Opens, on top of the stack, a frame that was entered before now. */
+static void reopen(struct strand *strand, bool continued)
+{
+	struct stack *stack = &strand->stack;
+	struct frame *frame = &stack->frames[stack->count];
+
+	frame->depth = strand->chain.depth + (int32_t)stack->count;
+	frame->root = stack->count++ == 0;
+	frame->continued = continued;
+	frame->outer = false;
+	frame->start_tsc = stack->tsc;
+	frame->total_insns = -stack->insns;
+	frame->total_ticks = -stack->ticks;
+	frame->self_insns = frame->self_ticks = frame->user.number = 0;
+	if (strand->open)
+		strand->open(strand->ledger->pass, stack, frame);
+}
+
+static void restart_clocks(struct strand *strand)
+{
+	strand->chain.start_tsc = strand->stack.tsc;
+	strand->chain.start_insns = strand->stack.insns;
+	strand->chain.start_ticks = strand->stack.ticks;
+}
+
+static void reopen_all(struct strand *strand, uint32_t count)
+{
+	restart_clocks(strand);
+	strand->next_is_root = count == 0;
+	for (strand->stack.count = 0; strand->stack.count < count;)
+		reopen(strand, true);
+}
+
+static void start_chain(struct strand *strand)
+{
+	const struct ledger *ledger = strand->ledger;
+
+	strand->chain = (struct chain){ .started = true, .id = strand_id(strand) };
+	restart_clocks(strand);
+
+	const GArray *outer = ledger->outer_frames && !ledger->scouting
+				      ? g_hash_table_lookup(ledger->outer_frames, &strand->chain.id)
+				      : NULL;
+
+	strand->next_is_root = !outer;
+	if (!outer)
+		return;
+	reserve(strand, outer->len + 1);
+	for (uint32_t i = outer->len; i--;) {
+		strand->stack.frames[strand->stack.count] = g_array_index(outer, struct frame, i);
+		strand->stack.frames[strand->stack.count].call_tsc = strand->stack.tsc;
+		reopen(strand, false);
+	}
+	strand->chain.floor = outer->len;
+}
+
+void strand_grow(struct strand *strand)
+{
+	if (strand->room < SHALLOW_FRAMES ||
+	    strand->ledger->frames + strand->room <= STACKS_MAX_FRAMES + STACKS_MAX_FRAMES / 4) {
+		reserve(strand, strand->room + 1);
+		return;
+	}
+
+	struct frame top = strand->stack.frames[strand->stack.count - 1];
+
+	strand->stack.too_deep = true;
+	strand_cut(strand, END_GAP);
+	strand_push(strand, (struct frame){ .function = top.function,
+					    .kind = top.kind,
+					    .kernel = top.kernel,
+					    .inferred = true,
+					    .id = top.id });
+}
+
+void strand_push(struct strand *strand, struct frame frame)
+{
+	if (!strand->chain.started)
+		start_chain(strand);
+
+	struct frame *next = strand_next(strand);
+
+	*next = frame;
+	next->root = strand->next_is_root;
+	strand->next_is_root = false;
+	strand_open(strand, next);
+}
+
+static void remember_outer(struct strand *strand, const struct frame *frame)
+{
+	GHashTable *table = strand->ledger->outer_frames;
+	GArray *outer = g_hash_table_lookup(table, &strand->chain.id);
+
+	if (!outer) {
+		outer = g_array_new(FALSE, FALSE, sizeof(struct frame));
+		g_hash_table_insert(table, g_memdup2(&strand->chain.id, sizeof(struct id)), outer);
+	}
+	g_array_append_vals(outer, frame, 1);
+	strand->ledger->frames++;
+}
+
+/* Without scouting, the frame takes in what the chain has used so far. */
+static void open_outer(struct strand *strand, struct frame frame)
+{
+	struct stack *stack = &strand->stack;
+	struct chain *chain = &strand->chain;
+
+	frame.outer = true;
+	frame.depth = --chain->depth;
+	frame.call_tsc = frame.start_tsc = chain->start_tsc;
+	frame.total_insns = -chain->start_insns;
+	frame.total_ticks = -chain->start_ticks;
+	frame.self_insns = stack->insns - chain->start_insns;
+	frame.self_ticks = stack->ticks - chain->start_ticks;
+	*strand_next(strand) = frame;
+	stack->count++;
+	if (strand->open)
+		strand->open(strand->ledger->pass, stack, stack->frames);
+}
+
+void strand_push_outer(struct strand *strand, struct frame frame)
+{
+	const struct ledger *ledger = strand->ledger;
+
+	frame.inferred = true;
+	frame.end = END_OPEN;
+	if (strand->chain.floor) {
+		strand->chain.floor--;
+	} else if (!strand->chain.started || strand->next_is_root ||
+		   (ledger->outer_frames && !ledger->scouting)) {
+		strand_push(strand, frame);
+	} else {
+		if (ledger->scouting && ledger->frames < STACKS_MAX_FRAMES)
+			remember_outer(strand, &frame);
+		open_outer(strand, frame);
+	}
+}
+
+void strand_close_from(struct strand *strand, const struct frame *frame, enum frame_end end)
+{
+	while (strand->stack.count > frame - strand->stack.frames)
+		strand_close(strand, end);
+}
+
+void strand_cut(struct strand *strand, enum frame_end end)
+{
+	strand_close_from(strand, strand->stack.frames, end);
+	strand->chain = (struct chain){ 0 };
+	strand->stack.unread = false;
+	strand->pending.return_ip = 0;
+	g_clear_pointer(&strand->interrupted_calls, g_array_unref);
+}
+
+void strand_restore(struct strand *strand, const struct chain *chain, const struct frame *frames,
+		    uint32_t count)
+{
+	strand->chain = *chain;
+	reserve(strand, count);
+	memcpy(strand->stack.frames, frames, count * sizeof(*frames));
+	reopen_all(strand, count);
+}
+
+void strand_show(struct strand *strand)
+{
+	if (strand->shown)
+		return;
+	strand->shown = true;
+	strand->open = strand->ledger->pass->open;
+	strand->close = strand->ledger->pass->close;
+	reopen_all(strand, strand->stack.count);
+}
+
+void strand_hide(struct strand *strand)
+{
+	uint32_t count = strand->stack.count;
+
+	if (!strand->shown)
+		return;
+	while (strand->stack.count) {
+		struct frame *frame = &strand->stack.frames[strand->stack.count - 1];
+		enum frame_end state = frame->end; /* the rules keep a signal's progress in it */
+
+		strand_close(strand, END_OPEN);
+		frame->end = state;
+	}
+	strand->stack.count = count;
+	strand->shown = false;
+	strand->open = strand->close = NULL;
+}

@@ -1,0 +1,151 @@
+/* A thread's stack inside the pass: frames go on and come off here, and the consumer hears of it. */
+#pragma once
+
+#include "decoder/threads/stack/move.h"
+#include "decoder/threads/stacks.h"
+
+/* What all the strands of a pass share. */
+struct ledger {
+	const Trace *trace;
+	struct stack_pass *pass;
+	size_t frames; /* allocated */
+	/* By the id of a chain's start, a GArray of the outer frames that it found, innermost first. May be
+	 * NULL. */
+	GHashTable *outer_frames;
+	bool scouting; /* this pass fills outer_frames; the next one reads it */
+	GHashTable *execs; /* by thread, a GArray of the times of its execs */
+};
+
+GHashTable *outer_frames_new(void);
+
+/* Frames that belong together. A gap or an exec starts a new chain, and each fiber has its own. */
+struct chain {
+	bool started;
+	bool doubtful; /* a guess went into it, so a wrong return is no news */
+	struct id id;
+	int32_t depth; /* of frames[0] */
+	/* The frames below were learnt by scouting. The rules must not see them before they would have. */
+	uint32_t floor;
+	uint64_t start_tsc, start_insns, start_ticks;
+};
+
+/* A call that is still passing through stubs. */
+struct pending_call {
+	uint64_t return_ip; /* 0 if there is none */
+	uint64_t call_ip;
+	struct id id;
+	uint32_t level; /* of the marker that interrupted it */
+};
+
+struct strand {
+	struct stack stack;
+	uint32_t room;
+	struct ledger *ledger;
+	/* The pass's callbacks while the thread is in the selection, else NULL. */
+	void (*open)(struct stack_pass *pass, struct stack *stack, struct frame *frame);
+	void (*close)(struct stack_pass *pass, struct stack *stack, struct frame *frame);
+	bool shown;
+	bool next_is_root;
+	bool adrift; /* its last span did not say where it goes on */
+	bool probed; /* since it last ran user code */
+	bool has_fibers;
+	struct chain chain;
+	struct pending_call pending;
+	GArray *interrupted_calls; /* struct pending_call; the rest of these are NULL until needed too */
+	GArray *setjmps;
+	GQueue fibers;
+	uint32_t execs_seen;
+	struct replay *replay; /* of the span that it is in */
+	bool retiring;
+};
+
+struct strand *strand_new(struct ledger *ledger, const struct thread *thread);
+/* It must be hidden, and have no fibers. */
+void strand_free(struct strand *strand);
+
+/* The innermost frame that the rules know, or NULL. */
+static inline struct frame *strand_top(const struct strand *strand)
+{
+	return strand->stack.count > strand->chain.floor ? &strand->stack.frames[strand->stack.count - 1]
+							 : NULL;
+}
+
+static inline struct frame *strand_bottom(const struct strand *strand)
+{
+	return strand->stack.frames + strand->chain.floor;
+}
+
+/* The id of the instruction that just ran, or of the span's event if none has. */
+struct id strand_id(const struct strand *strand);
+
+/* A frame for a function that control turned out to be in. */
+static inline struct frame frame_inferred(const struct strand *strand, const struct arrival *at)
+{
+	return (struct frame){ .function = at->function,
+			       .id = strand_id(strand),
+			       .kernel = ip_is_kernel(at->ip),
+			       .inferred = true };
+}
+
+/* Makes room for a frame. Past STACKS_MAX_FRAMES it may do so by cutting the stack. */
+void strand_grow(struct strand *strand);
+
+/* The place for the next frame: set what strand_open() does not. */
+static inline struct frame *strand_next(struct strand *strand)
+{
+	if (G_UNLIKELY(strand->stack.count == strand->room))
+		strand_grow(strand);
+	return &strand->stack.frames[strand->stack.count];
+}
+
+/* While a frame is open, its totals hold minus the clocks at its start, and `self` holds its callees' totals.
+ */
+static inline void strand_open(struct strand *strand, struct frame *frame)
+{
+	struct stack *stack = &strand->stack;
+
+	frame->depth = strand->chain.depth + (int32_t)stack->count++;
+	frame->end = END_OPEN;
+	frame->call_tsc = frame->start_tsc = stack->tsc;
+	frame->total_insns = -stack->insns;
+	frame->total_ticks = -stack->ticks;
+	if (strand->open)
+		strand->open(strand->ledger->pass, stack, frame);
+}
+
+static inline void strand_close(struct strand *strand, enum frame_end end)
+{
+	struct stack *stack = &strand->stack;
+	struct frame *frame = &stack->frames[stack->count - 1];
+
+	if (strand->close) {
+		frame->end = end;
+		frame->end_tsc = MAX(stack->tsc, frame->start_tsc);
+		frame->total_insns += stack->insns;
+		frame->total_ticks += stack->ticks;
+		frame->self_insns = frame->total_insns - frame->self_insns;
+		frame->self_ticks = frame->total_ticks - frame->self_ticks;
+		if (stack->count > 1) {
+			frame[-1].self_insns += frame->total_insns;
+			frame[-1].self_ticks += frame->total_ticks;
+		}
+		strand->close(strand->ledger->pass, stack, frame);
+	}
+	stack->count--;
+}
+
+/* Opens a copy of `frame`, starting a chain if there is none. */
+void strand_push(struct strand *strand, struct frame frame);
+/* Opens the caller of all the frames that the chain has had, which must be closed. */
+void strand_push_outer(struct strand *strand, struct frame frame);
+/* Closes the frames from `frame` inwards. */
+void strand_close_from(struct strand *strand, const struct frame *frame, enum frame_end end);
+/* Closes all frames and ends the chain. */
+void strand_cut(struct strand *strand, enum frame_end end);
+/* On a strand without a chain: takes up one that was cut, with the first `count` of its frames. */
+void strand_restore(struct strand *strand, const struct chain *chain, const struct frame *frames,
+		    uint32_t count);
+
+/* The thread enters the selection, and leaves it. */
+void strand_show(struct strand *strand);
+void strand_hide(struct strand *strand);

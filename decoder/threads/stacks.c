@@ -1,0 +1,213 @@
+#include "decoder/threads/stacks.h"
+
+#include "decoder/threads/heap.h"
+#include "decoder/threads/stack/crossing.h"
+#include "decoder/threads/stack/fibers.h"
+#include "decoder/threads/stack/reach.h"
+#include "decoder/threads/stack/replay.h"
+
+/* A thread runs on for a while after its exit. It is forgotten once this many more have exited. */
+#define MAX_RETIRING 1024
+
+struct run {
+	struct ledger *ledger;
+	Workers *workers;
+	const struct selection *selection;
+	GPtrArray *strands; /* by the thread's index */
+	GQueue retiring;
+	GArray *replays; /* a heap of those under way, in an interleaved pass */
+	uint64_t spans;
+	uint64_t tsc; /* the latest that a stack has come to */
+};
+
+static struct strand *strand_of(struct run *run, const struct thread *thread)
+{
+	const struct ledger *ledger = run->ledger;
+
+	if (thread->index >= run->strands->len)
+		g_ptr_array_set_size(run->strands, (int)thread->index + 1);
+
+	struct strand **strand = (struct strand **)&run->strands->pdata[thread->index];
+
+	if (!*strand) {
+		*strand = strand_new(run->ledger, thread);
+		(*strand)->stack.unread = ledger->pass->read_from_tsc >
+					  MAX(ledger->trace->manifest->start_tsc, thread->born_tsc);
+	}
+	return *strand;
+}
+
+static void finish_strand(struct run *run, struct strand *strand)
+{
+	struct stack_pass *pass = run->ledger->pass;
+	struct stack *stack = &strand->stack;
+	uint64_t end_tsc =
+		pass->stop ? run->tsc : MIN(run->selection->to_tsc, run->ledger->trace->manifest->end_tsc);
+
+	if (!strand->retiring)
+		stack->tsc = MAX(stack->tsc, MIN(end_tsc, stack->thread->exit_tsc));
+	strand_hide(strand);
+	if (pass->finish)
+		pass->finish(pass, stack);
+	run->strands->pdata[stack->thread->index] = NULL;
+	fibers_clear(strand);
+	strand_free(strand);
+}
+
+static void retire(struct run *run, struct strand *strand)
+{
+	strand->retiring = true;
+	g_queue_push_tail(&run->retiring, strand);
+	if (run->retiring.length <= MAX_RETIRING)
+		return;
+
+	struct strand *oldest = g_queue_pop_head(&run->retiring);
+
+	if (oldest->replay)
+		g_queue_push_tail(&run->retiring, oldest);
+	else
+		finish_strand(run, oldest);
+}
+
+static bool advance(struct run *run, struct replay *replay, uint64_t tsc)
+{
+	struct strand *strand = replay->strand;
+	bool more = replay_until(replay, tsc);
+
+	run->tsc = MAX(run->tsc, strand->stack.tsc);
+	if (more)
+		return true;
+	strand->replay = NULL;
+	if (strand->stack.thread->exit_tsc <= strand->stack.tsc && !strand->retiring)
+		retire(run, strand);
+	return false;
+}
+
+/* Brings all the spans under way up to `tsc`, always going on with the one that is furthest behind. */
+static void catch_up(struct run *run, uint64_t tsc)
+{
+	for (struct heap_entry *top; (top = heap_top(run->replays)) && top->time <= tsc;) {
+		struct replay *replay = top->item;
+
+		if (advance(run, replay, run->replays->len == 1 ? tsc : top->time)) {
+			top->time = replay_next_tsc(replay);
+			heap_settle(run->replays);
+		} else {
+			heap_pop(run->replays);
+			workers_release(run->workers, replay->merged.batch);
+			g_free(replay);
+		}
+	}
+}
+
+static void take_ownerless(struct run *run, const struct merged_span *merged)
+{
+	struct stack_pass *pass = run->ledger->pass;
+
+	if (merged->span->end_tsc < run->selection->from_tsc ||
+	    !selection_has_lane(run->selection, merged->batch->flow.unit.lane))
+		return;
+	if (pass->span)
+		pass->span(pass, NULL, merged);
+	if (pass->span_end)
+		pass->span_end(pass, NULL, merged);
+}
+
+static void take_interleaved(struct run *run, const struct merged_span *merged)
+{
+	/* Only a wrong schedule puts a thread on two lanes at once. */
+	for (struct strand *strand; (strand = strand_of(run, merged->span->thread))->replay;)
+		catch_up(run, strand->replay->to_tsc);
+
+	struct strand *strand = strand_of(run, merged->span->thread);
+
+	batch_hold(merged->batch);
+	strand->replay = g_new(struct replay, 1);
+	replay_begin(strand->replay, strand, merged, run->selection);
+	heap_push(run->replays,
+		  (struct heap_entry){ replay_next_tsc(strand->replay), run->spans++, strand->replay });
+}
+
+static void take_span(struct run *run, const struct merged_span *merged)
+{
+	struct replay replay;
+
+	catch_up(run, merged->span->start_tsc);
+	if (!merged->span->thread) {
+		take_ownerless(run, merged);
+	} else if (run->ledger->pass->interleaved) {
+		take_interleaved(run, merged);
+	} else {
+		replay_begin(&replay, strand_of(run, merged->span->thread), merged, run->selection);
+		advance(run, &replay, UINT64_MAX);
+	}
+}
+
+static int compare_strands(const void *a, const void *b)
+{
+	return thread_compare((*(struct strand *const *)a)->stack.thread,
+			      (*(struct strand *const *)b)->stack.thread);
+}
+
+static void finish_all(struct run *run)
+{
+	g_autoptr(GPtrArray) strands = g_ptr_array_new();
+
+	for (size_t i = 0; i < run->strands->len; i++)
+		if (run->strands->pdata[i])
+			g_ptr_array_add(strands, run->strands->pdata[i]);
+	g_ptr_array_sort(strands, compare_strands);
+	for (size_t i = 0; i < strands->len; i++)
+		finish_strand(run, strands->pdata[i]);
+	g_queue_clear(&run->retiring);
+}
+
+/* A stack needs all that its thread did, so every lane is read whatever is selected. */
+static void run_once(struct ledger *ledger, Workers *workers, const struct selection *selection)
+{
+	g_autoptr(GPtrArray) strands = g_ptr_array_new();
+	g_autoptr(GArray) replays = heap_new();
+	struct run run = { .ledger = ledger,
+			   .workers = workers,
+			   .selection = selection,
+			   .strands = strands,
+			   .replays = replays };
+	struct selection wanted = *selection;
+	struct merged_span merged;
+
+	wanted.from_tsc = ledger->pass->read_from_tsc;
+	wanted.lanes = NULL;
+
+	g_autoptr(Merge) merge = merge_new(workers, &wanted, FORWARDS);
+
+	while (!ledger->pass->stop && merge_next(merge, &merged))
+		take_span(&run, &merged);
+	catch_up(&run, UINT64_MAX);
+	finish_all(&run);
+}
+
+static void scout(struct ledger ledger, Workers *workers, struct selection selection)
+{
+	struct stack_pass silent = { .read_from_tsc = ledger.pass->read_from_tsc };
+
+	selection.to_tsc = reach_tsc(ledger.trace, selection.to_tsc, ledger.pass->look_ahead, FORWARDS);
+	ledger.pass = &silent;
+	ledger.scouting = true;
+	run_once(&ledger, workers, &selection);
+}
+
+void stacks_run(Workers *workers, const struct selection *selection, struct stack_pass *pass)
+{
+	const Trace *trace = workers_trace(workers);
+	g_autoptr(GHashTable) execs = execs_of(trace);
+	g_autoptr(GHashTable) outer_frames = pass->scouted  ? g_hash_table_ref(pass->scouted->outer_frames)
+					     : pass->nested ? outer_frames_new()
+							    : NULL;
+	struct ledger ledger = { .trace = trace, .pass = pass, .outer_frames = outer_frames, .execs = execs };
+
+	pass->read_from_tsc = reach_tsc(trace, selection->from_tsc, pass->look_back, BACKWARDS);
+	pass->outer_frames = outer_frames;
+	if (pass->nested && !pass->scouted)
+		scout(ledger, workers, *selection);
+	run_once(&ledger, workers, selection);
+}
