@@ -5,7 +5,11 @@
 	X(info)         \
 	X(verify)       \
 	X(threads)      \
+	X(timeline)     \
 	X(insns)        \
+	X(calls)        \
+	X(stack)        \
+	X(top)          \
 	X(import)       \
 	/* the end */
 

@@ -1,0 +1,10 @@
+/* A snapshot's frames, innermost first, with their source lines and the functions that were inlined there. */
+#pragma once
+
+#include "decoder/cli/command.h"
+#include "decoder/threads/stacks.h"
+
+/* A line for each. Of a very deep stack it shows both ends. */
+void backtrace_text(struct invocation *invocation, const struct snapshot *snapshot);
+/* An array under `key`, with all of them. */
+void backtrace_json(struct invocation *invocation, const char *key, const struct snapshot *snapshot);
