@@ -269,6 +269,13 @@ static void text_head(struct timeline_printer *printer, const struct timeline_ro
 		output_printf(out, "%*s", CPU_WIDTH - 1, "-");
 }
 
+static const char *event_word(const struct timeline_row *row)
+{
+	if (row->closes)
+		return frame_end_name(row->frame->end);
+	return row->frame && row->frame->tail ? "tail call" : row->event;
+}
+
 static void text_body(const struct timeline_printer *printer, const struct timeline_row *row)
 {
 	const struct identity *identity = row->thread ? thread_identity(row->thread, row->tsc) : NULL;
@@ -281,7 +288,7 @@ static void text_body(const struct timeline_printer *printer, const struct timel
 	output_spaces(out, 2);
 	output_name(out, identity ? identity->comm : "", COMM_WIDTH);
 	output_spaces(out, 1);
-	output_name(out, row->closes && row->frame->end != END_RETURN ? "unwind" : row->event, EVENT_WIDTH);
+	output_name(out, event_word(row), EVENT_WIDTH);
 	output_spaces(out, 1 + row_indent(row));
 	if (row->frame) {
 		labels_write(printer->labels, row->frame->kind, row->frame->function);

@@ -9,21 +9,30 @@
 
 static void open_call(struct strand *strand, struct pending_call call, const struct arrival *to)
 {
-	if (to->flags & TO_SETJMP)
-		landing_expect(strand, call.return_ip);
 	strand_push(strand, (struct frame){ .function = to->function,
 					    .return_ip = call.return_ip,
 					    .call_ip = call.call_ip,
 					    .id = call.id,
 					    .kernel = ip_is_kernel(call.return_ip) });
+	if (to->flags & TO_SETJMP)
+		landing_expect(strand);
 }
+
+static void follow_jump(struct strand *strand, const struct move *move, const struct arrival *to);
 
 void branch_complete_call(struct strand *strand, const struct arrival *to)
 {
 	struct pending_call call = strand->pending;
 
 	strand->pending.return_ip = 0;
-	open_call(strand, call, to);
+	if (call.return_ip != PENDING_JUMP)
+		open_call(strand, call, to);
+	else if (!(to->flags & TO_STUB))
+		follow_jump(strand,
+			    &(struct move){ .ip = to->ip,
+					    .kind = to->flags & TO_START ? MOVE_TAIL : MOVE_JUMP,
+					    .flags = BY_POINTER },
+			    to);
 }
 
 static void follow_call(struct strand *strand, const struct move *move, const struct arrival *to)
@@ -47,12 +56,17 @@ static void replace_top(struct strand *strand, struct frame frame, enum frame_en
 	strand_push(strand, frame);
 }
 
+static bool is_known_start(const struct arrival *to)
+{
+	return (to->flags & TO_START) && !(to->function->flags & FUNCTION_UNBOUNDED);
+}
+
 static void start_fiber(struct strand *strand, const struct arrival *to)
 {
 	struct frame frame = frame_inferred(strand, to);
 
 	fibers_suspend(strand);
-	frame.inferred = !(to->flags & TO_START);
+	frame.inferred = !is_known_start(to);
 	strand->has_fibers |= !frame.inferred;
 	strand_push(strand, frame);
 }
@@ -61,14 +75,13 @@ static void start_fiber(struct strand *strand, const struct arrival *to)
 static void follow_steered(struct strand *strand, const struct move *move, const struct arrival *to)
 {
 	const struct frame *top = strand_top(strand);
-	bool starts = (to->flags & TO_START) && !(to->function->flags & FUNCTION_UNBOUNDED);
 
 	strand->has_fibers |= move->flags & BY_SWITCHING;
 	if (fibers_resume(strand, to))
 		return;
 	if (top && top->return_ip == to->ip && top != strand_bottom(strand))
 		strand_close(strand, END_RETURN);
-	else if (starts || !landing_unwind(strand, to, UINT32_MAX))
+	else if (is_known_start(to) || !landing_unwind(strand, to, UINT32_MAX))
 		start_fiber(strand, to);
 }
 
@@ -85,11 +98,13 @@ static void follow_jump(struct strand *strand, const struct move *move, const st
 		   (tail || !(move->flags & BY_POINTER) || !landing_unwind(strand, to, UNSTEERED_REACH))) {
 		replace_top(strand,
 			    (struct frame){ .function = to->function,
-					    .call_ip = tail ? move->ip - move->length : 0,
+					    .call_ip = tail && move->length ? move->ip - move->length : 0,
 					    .id = strand_id(strand),
 					    .kernel = ip_is_kernel(move->ip),
 					    .tail = true },
 			    END_TAIL);
+		if (to->flags & TO_SETJMP)
+			landing_expect(strand);
 	}
 }
 
@@ -149,6 +164,11 @@ static void follow_return(struct strand *strand, const struct move *move, const 
 	const struct frame *top = strand_top(strand);
 	bool from_stub = strand->pending.return_ip;
 
+	if (from_stub && to->function && to->ip != strand->pending.return_ip) {
+		if (!(to->flags & TO_STUB) || strand->pending.return_ip == PENDING_JUMP)
+			branch_complete_call(strand, to);
+		return;
+	}
 	strand->pending.return_ip = 0;
 	if (from_stub || !top || !top->function) {
 		landing_settle(strand, to);
@@ -177,6 +197,9 @@ void branch_follow_any(struct strand *strand, const struct move *move)
 	case MOVE_TAIL:
 	case MOVE_JUMP:
 		follow_jump(strand, move, &to);
+		break;
+	case MOVE_DIVERT:
+		strand->pending.return_ip = strand->pending.return_ip ?: PENDING_JUMP;
 		break;
 	case MOVE_FAR_CALL:
 		crossing_call_kernel(strand, move);

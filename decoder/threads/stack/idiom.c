@@ -29,6 +29,13 @@ static struct bytes code_at(const struct mapping *mapping, uint64_t ip, size_t s
 	return content_read(mapping->image->content, ip - mapping->bias, size);
 }
 
+static bool code_is(const struct mapping *mapping, uint64_t ip, const uint8_t *bytes, size_t size)
+{
+	struct bytes code = code_at(mapping, ip, size);
+
+	return code.size == size && memcmp(code.data, bytes, size) == 0;
+}
+
 enum call_use {
 	CALL_REAL,
 	CALL_FOR_ADDRESS,
@@ -39,7 +46,7 @@ enum call_use {
 /* Some calls are there only to push an address, on the stack or on the CPU's return predictor. */
 static enum call_use call_use_at(const struct mapping *mapping, uint64_t ip)
 {
-	struct bytes code = code_at(mapping, ip, CALL_BYTES + sizeof(speculation_trap));
+	struct bytes code = code_at(mapping, ip, CALL_BYTES + 1);
 
 	if (code.size < CALL_BYTES || code.data[0] != OPCODE_CALL)
 		return CALL_REAL;
@@ -49,22 +56,33 @@ static enum call_use call_use_at(const struct mapping *mapping, uint64_t ip)
 
 	if (distance == 0)
 		return CALL_FOR_ADDRESS;
-	if (distance > TRAP_MAX_BYTES || code.size < CALL_BYTES + sizeof(speculation_trap))
+	if (distance > TRAP_MAX_BYTES || code.size == CALL_BYTES)
 		return CALL_REAL;
-	if (memcmp(code.data + CALL_BYTES, speculation_trap, sizeof(speculation_trap)) == 0)
+	if (code_is(mapping, ip + CALL_BYTES, speculation_trap, sizeof(speculation_trap)))
 		return CALL_OVER_TRAP;
 	return distance == 1 && code.data[CALL_BYTES] == OPCODE_INT3 ? CALL_OVER_INT3 : CALL_REAL;
 }
 
+/* No compiled function starts by storing its caller's rbx through its argument. glibc's and musl's setjmp do.
+ */
+static bool is_setjmp(const struct function *function, const struct mapping *mapping, uint64_t ip)
+{
+	static const char *const names[] = { "setjmp", "sigsetjmp", "getcontext", NULL };
+	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa }, stores_rbx[] = { 0x48, 0x89, 0x1f };
+
+	ip += code_is(mapping, ip, endbr64, sizeof(endbr64)) ? sizeof(endbr64) : 0;
+	return is_named(function, names) ||
+	       (!ip_is_kernel(ip) && code_is(mapping, ip, stores_rbx, sizeof(stores_rbx)));
+}
+
 struct arrival arrival_at(Symbols *symbols, const struct mapping *mapping, uint64_t ip)
 {
-	static const char *const setjmps[] = { "setjmp", "sigsetjmp", "getcontext", NULL };
 	const struct function *function = symbols_function(symbols, mapping, ip);
 	struct arrival arrival = { ip, function->parent ?: function, 0 };
 
 	if (!(function->flags & FUNCTION_COLD) &&
 	    ((function->flags & FUNCTION_UNBOUNDED) || function_ip(function, mapping) == ip))
-		arrival.flags |= TO_START | (is_named(function, setjmps) ? TO_SETJMP : 0);
+		arrival.flags |= TO_START | (is_setjmp(function, mapping, ip) ? TO_SETJMP : 0);
 	if (is_stub(function) || call_use_at(mapping, ip) == CALL_OVER_TRAP)
 		arrival.flags |= TO_STUB;
 	if (mapping->image && mapping->image->kind == IMAGE_PROBES)

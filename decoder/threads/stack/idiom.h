@@ -26,14 +26,20 @@ static inline enum move_kind jump_kind(const struct departure *from, const struc
 {
 	const uint32_t shapeless = FUNCTION_UNBOUNDED;
 
-	if (!to->function || (to->flags & TO_STUB))
+	if (!to->function)
 		return MOVE_NONE;
+	if (to->flags & TO_STUB)
+		return (from->function->flags & FUNCTION_RETPOLINE) &&
+				       (to->function->flags & FUNCTION_RETURN_THUNK) &&
+				       !(from->flags & BY_POINTER)
+			       ? MOVE_DIVERT
+			       : MOVE_NONE;
 	if (!from->from_stub && (to->function == from->function || (to->function->flags & FUNCTION_COLD)))
 		return MOVE_NONE;
 	if (to->function->flags & shapeless) {
 		if (from->flags & BY_STEERING)
 			return MOVE_JUMP;
-		if (!from->from_stub && (from->function->flags & shapeless))
+		if (!from->from_stub && (from->function->flags & shapeless) && !(to->flags & TO_SETJMP))
 			return MOVE_NONE;
 	}
 	return to->flags & TO_START ? MOVE_TAIL : MOVE_JUMP;

@@ -19,24 +19,25 @@ static struct frame *site_frame(const struct strand *strand, const struct setjmp
 		       : NULL;
 }
 
-void landing_expect(struct strand *strand, uint64_t ip)
+void landing_expect(struct strand *strand)
 {
-	const struct frame *top = strand_top(strand);
-
-	if (!top)
+	if (strand_top(strand) == strand_bottom(strand))
 		return;
+
+	const struct frame *caller = strand_top(strand) - 1;
 
 	GArray *sites = strand->setjmps =
 		strand->setjmps ?: g_array_new(FALSE, FALSE, sizeof(struct setjmp_site));
-	struct setjmp_site site = { ip, top - strand_bottom(strand), top->id };
+	struct setjmp_site site = { strand_top(strand)->return_ip, caller - strand_bottom(strand),
+				    caller->id };
 
 	for (uint32_t i = sites->len; i--;) {
 		const struct setjmp_site *old = &g_array_index(sites, struct setjmp_site, i);
 		const struct frame *frame = site_frame(strand, old);
 
-		if (frame && frame != top)
+		if (frame && frame != caller)
 			break;
-		if (!frame || old->ip == ip)
+		if (!frame || old->ip == site.ip)
 			g_array_remove_index(sites, i);
 	}
 	if (sites->len == MAX_SETJMPS)

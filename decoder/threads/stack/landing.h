@@ -3,8 +3,8 @@
 
 #include "decoder/threads/stack/strand.h"
 
-/* The top frame calls setjmp, which returns to `ip` now and perhaps again later. */
-void landing_expect(struct strand *strand, uint64_t ip);
+/* The top frame is setjmp's, which returns to its caller now and perhaps again later. */
+void landing_expect(struct strand *strand);
 
 /*
  * Closes the frames above the one that `to` lies in, and returns true; or finds none among the innermost

@@ -10,6 +10,7 @@ enum move_kind {
 	MOVE_RETURN,
 	MOVE_TAIL, /* a jump to the start of another function */
 	MOVE_JUMP, /* a jump into the middle of one */
+	MOVE_DIVERT, /* from a retpoline to a return thunk: the return that follows is a jump */
 	MOVE_FAR_CALL,
 	MOVE_FAR_RETURN,
 };

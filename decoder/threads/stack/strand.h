@@ -29,9 +29,11 @@ struct chain {
 	uint64_t start_tsc, start_insns, start_ticks;
 };
 
+#define PENDING_JUMP 1
+
 /* A call that is still passing through stubs. */
 struct pending_call {
-	uint64_t return_ip; /* 0 if there is none */
+	uint64_t return_ip; /* 0 if there is none; PENDING_JUMP for a jump that a return is to complete */
 	uint64_t call_ip;
 	struct id id;
 	uint32_t level; /* of the marker that interrupted it */
