@@ -58,6 +58,10 @@ extern const struct command *const commands[];
 /* Marks an error, which may be NULL, as wrong usage: the exit status is then 2. */
 MUST_CHECK struct error *usage_error(struct error *err);
 
+/* Calls `print` with `out` open, for a command with COMMAND_WRITES_PATH. */
+MUST_CHECK struct error *invocation_with_output(struct invocation *invocation,
+						struct error *(*print)(struct invocation *invocation));
+
 /* Workers whose progress shows on a terminal, and whose gaps are summed up when the command ends. */
 Workers *invocation_workers(struct invocation *invocation, const struct digester *digester);
 

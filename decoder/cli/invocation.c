@@ -127,7 +127,8 @@ static bool is_same_file(const char *a, const char *b)
 	return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
-static struct error *run_with_output(const struct command *command, struct invocation *invocation)
+struct error *invocation_with_output(struct invocation *invocation,
+				     struct error *(*print)(struct invocation *invocation))
 {
 	const char *path = invocation->output_path;
 	bool to_file = path && strcmp(path, "-") != 0;
@@ -137,7 +138,7 @@ static struct error *run_with_output(const struct command *command, struct invoc
 		return error_errno(errno, "cannot create %s", path);
 
 	g_autoptr(Output) out = invocation->out = output_new(fd);
-	struct error *err = command->run(invocation);
+	struct error *err = print(invocation);
 	struct error *write_err = output_finish(out);
 
 	if (to_file && close(fd) < 0 && !write_err)
@@ -165,7 +166,7 @@ static struct error *run(const struct command *command, struct invocation *invoc
 	g_autoptr(Observer) observer = invocation->observer = observer_new(invocation);
 
 	err = command->flags & COMMAND_WRITES_PATH ? command->run(invocation)
-						   : run_with_output(command, invocation);
+						   : invocation_with_output(invocation, command->run);
 	if (!err || (err->code != EPIPE && err->code != ERROR_USAGE))
 		observer_summarise(observer);
 	return err;
