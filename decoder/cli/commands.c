@@ -10,6 +10,7 @@
 	X(calls)        \
 	X(stack)        \
 	X(top)          \
+	X(export)       \
 	X(import)       \
 	/* the end */
 

@@ -1,0 +1,355 @@
+#include "decoder/formats/export/flames.h"
+
+#define RECENT_BITS 16
+
+struct Flames {
+	Captions *captions;
+	bool weigh_insns;
+	uint64_t max_stacks, prune_at;
+	GHashTable *all; /* the flames that have a caller, by that and their name */
+	struct flame *root;
+	GHashTable *sprouts;
+	const struct caption *folded_name;
+	struct flame *recent[1U << RECENT_BITS]; /* in front of `all` */
+};
+
+/* A thread's calls since its last `root` frame. Their callers may yet be found, so they hang from nothing. */
+struct sprout {
+	struct flame *top;
+	uint64_t last_tsc;
+};
+
+static uint32_t place_hash(const struct flame *caller, const struct caption *name)
+{
+	return ((uintptr_t)caller + ((uint64_t)(uintptr_t)name << 17)) * 0x9e3779b97f4a7c15ULL >> 32;
+}
+
+static guint flame_hash(const void *data)
+{
+	const struct flame *flame = data;
+
+	return place_hash(flame->caller, flame->name);
+}
+
+static gboolean flame_equal(const void *left, const void *right)
+{
+	const struct flame *a = left, *b = right;
+
+	return a->caller == b->caller && a->name == b->name;
+}
+
+static struct flame **recent_slot(Flames *flames, const struct flame *caller, const struct caption *name)
+{
+	return &flames->recent[place_hash(caller, name) >> (32 - RECENT_BITS)];
+}
+
+static struct flame *find(const Flames *flames, struct flame *caller, const struct caption *name)
+{
+	return g_hash_table_lookup(flames->all, &(struct flame){ .caller = caller, .name = name });
+}
+
+static struct flame *attach(Flames *flames, struct flame *caller, struct flame *flame)
+{
+	flame->caller = caller;
+	flame->next = caller->callees;
+	caller->callees = flame;
+	g_hash_table_add(flames->all, flame);
+	return flame;
+}
+
+/* The caller's list is left to whoever calls this. */
+static void detach(Flames *flames, struct flame *flame)
+{
+	struct flame **slot = recent_slot(flames, flame->caller, flame->name);
+
+	if (*slot == flame)
+		*slot = NULL;
+	g_hash_table_remove(flames->all, flame);
+}
+
+static struct flame *flame_new(const struct caption *name, bool kernel)
+{
+	return g_memdup2(&(struct flame){ .name = name, .kernel = kernel }, sizeof(struct flame));
+}
+
+static struct flame *callee_of(Flames *flames, struct flame *caller, const struct caption *name, bool kernel)
+{
+	return find(flames, caller, name) ?: attach(flames, caller, flame_new(name, kernel));
+}
+
+/* Appends all that lies under `top`, callers first. Stacks are too deep for recursion. */
+static void list_under(const struct flame *top, GPtrArray *out)
+{
+	for (size_t next = out->len; top; top = next < out->len ? out->pdata[next++] : NULL)
+		for (struct flame *callee = top->callees; callee; callee = callee->next)
+			g_ptr_array_add(out, callee);
+}
+
+static void free_under(Flames *flames, struct flame *top)
+{
+	g_autoptr(GPtrArray) doomed = g_ptr_array_new_with_free_func(g_free);
+
+	list_under(top, doomed);
+	for (size_t i = 0; i < doomed->len; i++)
+		detach(flames, doomed->pdata[i]);
+	top->callees = NULL;
+}
+
+Flames *flames_new(Captions *captions, uint64_t max_stacks, bool weigh_insns)
+{
+	Flames *flames = g_new0(Flames, 1);
+
+	flames->captions = captions;
+	flames->weigh_insns = weigh_insns;
+	flames->max_stacks = max_stacks;
+	flames->prune_at = 2 * max_stacks;
+	flames->all = g_hash_table_new(flame_hash, flame_equal);
+	flames->root = flame_new(NULL, false);
+	flames->sprouts = g_hash_table_new(NULL, NULL);
+	flames->folded_name = caption_of(captions, "[folded]");
+	return flames;
+}
+
+void flames_free(Flames *flames)
+{
+	if (!flames)
+		return;
+
+	g_autoptr(GPtrArray) doomed = g_ptr_array_new_with_free_func(g_free);
+
+	list_under(flames->root, doomed);
+	g_hash_table_unref(flames->all);
+	g_hash_table_unref(flames->sprouts);
+	g_free(flames->root);
+	g_free(flames);
+}
+
+/* Moves the weight and the callees of `from`, which is detached, to `to`, and frees it. */
+static void absorb(Flames *flames, struct flame *to, struct flame *from)
+{
+	g_autoptr(GPtrArray) work = g_ptr_array_new();
+
+	/* A detached flame's `caller` says where it is to go. */
+	for (from->caller = to; from;
+	     from = work->len ? g_ptr_array_steal_index(work, work->len - 1) : NULL) {
+		to = from->caller;
+		to->self += from->self;
+		for (struct flame *callee = from->callees, *next; callee; callee = next) {
+			next = callee->next;
+			detach(flames, callee);
+			callee->caller = find(flames, to, callee->name);
+			if (callee->caller)
+				g_ptr_array_add(work, callee);
+			else
+				attach(flames, to, callee);
+		}
+		g_free(from);
+	}
+}
+
+/* Every flame under the tops, callers first, with its total. */
+static GPtrArray *weigh(Flames *flames, const GList *tops)
+{
+	GPtrArray *list = g_ptr_array_sized_new(g_hash_table_size(flames->all));
+
+	for (; tops; tops = tops->next)
+		list_under(tops->data, list);
+	for (size_t i = 0; i < list->len; i++)
+		((struct flame *)list->pdata[i])->total = 0;
+	for (size_t i = list->len; i-- > 0;) {
+		struct flame *flame = list->pdata[i];
+
+		flame->total += flame->self;
+		flame->caller->total += flame->total;
+	}
+	return list;
+}
+
+static int weight_compare(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a < b) - (a > b);
+}
+
+static void fold_callees(Flames *flames, struct flame *caller, uint64_t floor)
+{
+	uint64_t folded = 0;
+
+	for (struct flame **link = &caller->callees, *callee; (callee = *link);) {
+		if (callee->total > floor || callee->open_frames || callee->name == flames->folded_name) {
+			link = &callee->next;
+			continue;
+		}
+		folded += callee->total;
+		*link = callee->next;
+		free_under(flames, callee);
+		detach(flames, callee);
+		g_free(callee);
+	}
+	if (folded)
+		callee_of(flames, caller, flames->folded_name, caller->kernel)->self += folded;
+}
+
+static void fold_tree(Flames *flames, struct flame *top, uint64_t floor)
+{
+	g_autoptr(GPtrArray) work = g_ptr_array_new();
+
+	for (; top; top = work->len ? g_ptr_array_steal_index(work, work->len - 1) : NULL) {
+		fold_callees(flames, top, floor);
+		for (struct flame *callee = top->callees; callee; callee = callee->next)
+			g_ptr_array_add(work, callee);
+	}
+}
+
+/* The total of the heaviest flame that is not among the first `count`. */
+static uint64_t floor_for(Flames *flames, const GList *tops, size_t count)
+{
+	g_autoptr(GPtrArray) list = weigh(flames, tops);
+	g_autofree uint64_t *totals = g_new(uint64_t, list->len);
+
+	for (size_t i = 0; i < list->len; i++)
+		totals[i] = ((struct flame *)list->pdata[i])->total;
+	qsort(totals, list->len, sizeof(*totals), weight_compare);
+	return totals[count];
+}
+
+/* Each flame that stays may get a "[folded]", so half of the limit stay. */
+static void prune(Flames *flames)
+{
+	g_autoptr(GList) tops = g_hash_table_get_keys(flames->sprouts);
+
+	for (GList *top = tops; top; top = top->next)
+		top->data = ((struct sprout *)top->data)->top;
+	tops = g_list_prepend(tops, flames->root);
+
+	uint64_t floor = floor_for(flames, tops, flames->max_stacks / 2);
+
+	for (GList *top = tops; top; top = top->next)
+		fold_tree(flames, top->data, floor);
+	flames->prune_at = 2 * MAX(flames->max_stacks, g_hash_table_size(flames->all) + g_list_length(tops));
+}
+
+static void plant(Flames *flames, const struct thread *thread, struct sprout *sprout)
+{
+	const struct caption *name = caption_of_thread(flames->captions, thread, sprout->last_tsc);
+
+	absorb(flames, callee_of(flames, flames->root, name, false), sprout->top);
+}
+
+static struct flame *open_outermost(Flames *flames, struct stack *stack, const struct frame *frame,
+				    const struct caption *name)
+{
+	struct sprout *sprout = stack->user;
+
+	if (!sprout) {
+		g_hash_table_add(flames->sprouts, stack->user = sprout = g_new0(struct sprout, 1));
+		sprout->top = flame_new(NULL, false);
+	} else if (frame->root) {
+		plant(flames, stack->thread, sprout);
+		sprout->top = flame_new(NULL, false);
+	} else if (frame->outer) {
+		struct flame *found = sprout->top;
+
+		found->name = name;
+		found->kernel = frame->kernel;
+		attach(flames, sprout->top = flame_new(NULL, false), found);
+	}
+	return sprout->top;
+}
+
+void flames_open(Flames *flames, struct stack *stack, struct frame *frame)
+{
+	const struct caption *name = caption_of_frame(flames->captions, frame);
+	struct flame *caller = G_LIKELY(frame != stack->frames) ? frame[-1].user.pointer
+								: open_outermost(flames, stack, frame, name);
+	struct flame **slot = recent_slot(flames, caller, name), *flame = *slot;
+
+	if (G_UNLIKELY(!flame || flame->caller != caller || flame->name != name)) {
+		if (g_hash_table_size(flames->all) >= flames->prune_at)
+			prune(flames);
+		flame = *slot = callee_of(flames, caller, name, frame->kernel);
+	}
+	flame->open_frames++;
+	frame->user.pointer = flame;
+}
+
+void flames_close(Flames *flames, struct stack *stack, const struct frame *frame)
+{
+	struct flame *flame = frame->user.pointer;
+
+	flame->self += flames->weigh_insns ? frame->self_insns : frame->self_ticks;
+	flame->open_frames--;
+	if (frame == stack->frames)
+		((struct sprout *)stack->user)->last_tsc = frame->end_tsc;
+}
+
+void flames_finish_thread(Flames *flames, struct stack *stack)
+{
+	if (!stack->user)
+		return;
+	plant(flames, stack->thread, stack->user);
+	g_hash_table_remove(flames->sprouts, stack->user);
+	g_free(stack->user);
+}
+
+static void flatten(Flames *flames, struct flame *top)
+{
+	g_autoptr(GPtrArray) under = g_ptr_array_new();
+	struct flame *deeper = flame_new(caption_of(flames->captions, "[deeper]"), top->kernel);
+
+	list_under(top, under);
+	for (size_t i = 0; i < under->len; i++) {
+		const struct flame *flame = under->pdata[i];
+
+		callee_of(flames, deeper, flame->name, flame->kernel)->self += flame->self;
+	}
+	free_under(flames, top);
+	attach(flames, top, deeper);
+}
+
+static int name_compare(const void *a, const void *b)
+{
+	return strcmp((*(const struct flame *const *)a)->name->text,
+		      (*(const struct flame *const *)b)->name->text);
+}
+
+static void sort_callees(struct flame *flame, GPtrArray *scratch)
+{
+	g_ptr_array_set_size(scratch, 0);
+	for (; flame->callees; flame->callees = flame->callees->next)
+		g_ptr_array_add(scratch, flame->callees);
+	g_ptr_array_sort(scratch, name_compare);
+	for (size_t i = scratch->len; i-- > 0; flame->callees = scratch->pdata[i])
+		((struct flame *)scratch->pdata[i])->next = flame->callees;
+}
+
+/* The threads' names are at depth 0. */
+static void finish_flame(Flames *flames, struct flame *flame, int depth, GPtrArray *scratch,
+			 struct flame_graph *graph)
+{
+	if (depth == FLAMES_MAX_DEPTH && flame->callees) {
+		flatten(flames, flame);
+		graph->too_deep = true;
+	}
+	if (flame->callees && flame->callees->next)
+		sort_callees(flame, scratch);
+	if (flame->name == flames->folded_name)
+		graph->folded += flame->self;
+	flame->total = flame->self;
+	for (struct flame *callee = flame->callees; callee; callee = callee->next) {
+		finish_flame(flames, callee, depth + 1, scratch, graph);
+		flame->total += callee->total;
+	}
+}
+
+struct flame_graph flames_finish(Flames *flames)
+{
+	g_autoptr(GPtrArray) scratch = g_ptr_array_new();
+	struct flame_graph graph = { .root = flames->root };
+
+	if (g_hash_table_size(flames->all) > flames->max_stacks)
+		prune(flames);
+	finish_flame(flames, flames->root, -1, scratch, &graph);
+	return graph;
+}
