@@ -32,6 +32,7 @@ struct invocation {
 	bool json;
 	const char *bundle_path;
 	const char *output_path; /* NULL without -o */
+	const GPtrArray *debug_dirs; /* NULL without --debug-dir */
 	Output *out; /* standard output, or -o; NULL with COMMAND_WRITES_PATH */
 	struct observer *observer;
 };

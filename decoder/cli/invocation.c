@@ -186,6 +186,7 @@ struct error *command_invoke(const struct command *command, int argc, char **arg
 					 .jobs = shared.jobs,
 					 .json = shared.json,
 					 .bundle_path = arguments[0],
+					 .debug_dirs = shared.debug_dirs,
 					 .output_path = shared.output_path };
 
 	if (!err && (shared.jobs < 1 || shared.jobs > MAX_JOBS))

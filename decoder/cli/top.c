@@ -190,9 +190,10 @@ static void suggest_next(struct invocation *invocation, const GArray *rows, enum
 			const char *name = row->function->symbol ?: function_name(row->function);
 
 			if (invocation->trace->timebase.timed)
-				suggest(invocation, "latency", name, NULL);
+				suggestion_print(invocation->out, SUGGESTION(invocation, "latency", name));
 			else
-				suggest(invocation, "calls", "--function", name, NULL);
+				suggestion_print(invocation->out,
+						 SUGGESTION(invocation, "calls", "--function", name));
 			return;
 		}
 		if (row->thread && !row->thread->idle) {
@@ -200,7 +201,9 @@ static void suggest_next(struct invocation *invocation, const GArray *rows, enum
 				"%d", grouping == BY_THREAD ? thread_identity(row->thread, row->tsc)->tid
 							    : row->thread->process->pid);
 
-			suggest(invocation, "top", grouping == BY_THREAD ? "--tid" : "--pid", id, NULL);
+			suggestion_print(
+				invocation->out,
+				SUGGESTION(invocation, "top", grouping == BY_THREAD ? "--tid" : "--pid", id));
 			return;
 		}
 	}
