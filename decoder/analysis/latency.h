@@ -33,6 +33,8 @@ struct latency {
 	uint64_t cut_by_gap;
 	uint64_t cut_by_edge; /* of the trace or the selection, or by a switch of fibers */
 	struct time_parts total;
+	uint64_t resolution_ns; /* shorter times are interpolated; UINT64_MAX if the trace has no regular
+				   ticks */
 	Durations *durations;
 	GArray *slowest; /* struct timed_call, in order */
 };

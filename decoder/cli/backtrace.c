@@ -19,7 +19,7 @@ static const char *line_name(const struct line *line)
 
 /* A tail call's own jump lies in the frame that it replaced, but the call before that ends where it returns.
  */
-static uint64_t frame_ip(const struct snapshot *snapshot, uint32_t index)
+uint64_t backtrace_ip(const struct snapshot *snapshot, uint32_t index)
 {
 	const struct frame *callee = &g_array_index(snapshot->frames, struct frame, index) + 1;
 
@@ -57,7 +57,7 @@ static void each_line(struct liner *liner, uint32_t index,
 {
 	const struct frame *frame = &g_array_index(liner->snapshot->frames, struct frame, index);
 
-	look_up(liner, frame->function ? frame_ip(liner->snapshot, index) : 0);
+	look_up(liner, frame->function ? backtrace_ip(liner->snapshot, index) : 0);
 	for (size_t i = 0; i < MAX(liner->sources->len, 1); i++) {
 		struct line line = { .frame = frame,
 				     .ip = liner->ip,

@@ -4,6 +4,9 @@
 #include "decoder/cli/command.h"
 #include "decoder/threads/stacks.h"
 
+/* Where a frame stands; 0 if unknown. */
+uint64_t backtrace_ip(const struct snapshot *snapshot, uint32_t index);
+
 /* A line for each. Of a very deep stack it shows both ends. */
 void backtrace_text(struct invocation *invocation, const struct snapshot *snapshot);
 /* An array under `key`, with all of them. */

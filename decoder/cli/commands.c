@@ -10,6 +10,10 @@
 	X(calls)        \
 	X(stack)        \
 	X(top)          \
+	X(latency)      \
+	X(why)          \
+	X(crash)        \
+	X(order)        \
 	X(export)       \
 	X(import)       \
 	/* the end */
