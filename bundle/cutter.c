@@ -18,6 +18,7 @@ struct Cutter {
 	struct psb_status segment_status;
 	uint64_t continued_bytes; /* of this segment, already emitted */
 	bool in_step; /* what is held starts at a PSB, or continues what was emitted */
+	bool gap_is_stored; /* a chunk already carries the open gap's cause, so a new cause may follow */
 };
 
 Cutter *cutter_new(const struct cutter_options *options)
@@ -53,8 +54,9 @@ static void skip(Cutter *cutter, size_t size)
 
 static void note_gap(Cutter *cutter, enum gap_cause cause)
 {
-	if (!cutter->chunk.gap)
+	if (!cutter->chunk.gap || cutter->gap_is_stored)
 		cutter->chunk.gap = cause;
+	cutter->gap_is_stored = false;
 }
 
 /* Emits the first `size` bytes, which end at `tsc`, and at the PSB `next` if there is one. */
@@ -79,7 +81,12 @@ static enum gap_cause segment_verdict(const Cutter *cutter, uint64_t end_tsc)
 {
 	if (!cutter->options.drop || (cutter->chunk.flags & CHUNK_CONTINUES))
 		return GAP_NONE;
-	return cutter->options.drop(cutter->options.context, cutter->segment_tsc, end_tsc);
+
+	const struct psb_status *start = &cutter->segment_status;
+	struct psb_segment segment = { cutter->segment_tsc, end_tsc,
+				       start->has_ip && (int64_t)start->ip < 0 };
+
+	return cutter->options.drop(cutter->options.context, &segment);
 }
 
 static void drop_segment(Cutter *cutter, size_t end_offset, uint64_t end_tsc, enum gap_cause cause)
@@ -105,6 +112,7 @@ static void take_psb(Cutter *cutter, size_t offset, const struct psb_status *sta
 		skip(cutter, offset);
 		cutter->chunk.first_tsc = tsc;
 		cutter->in_step = true;
+		cutter->gap_is_stored = false;
 	} else if (verdict) {
 		drop_segment(cutter, offset, tsc, verdict);
 	} else if (offset >= CHUNK_TARGET_BYTES || (cutter->chunk.flags & CHUNK_CONTINUES)) {
@@ -158,6 +166,7 @@ void cutter_flush(Cutter *cutter, uint64_t tsc)
 			cutter->chunk.first_tsc = MAX(tsc, cutter->chunk.first_tsc);
 			emit(cutter, 0, tsc, NULL);
 			note_gap(cutter, cause);
+			cutter->gap_is_stored = true;
 		}
 		return;
 	}

@@ -5,12 +5,18 @@
 
 typedef struct Cutter Cutter;
 
+/* The packets between two PSBs. */
+struct psb_segment {
+	uint64_t start_tsc, end_tsc;
+	bool starts_in_kernel;
+};
+
 struct cutter_options {
 	uint32_t lane;
 	/* Takes each chunk, ready for chunk_encode(). `raw` is valid during the call. */
 	void (*emit)(void *context, struct chunk *chunk, struct bytes raw);
-	/* Optional: says why the whole segment between these two PSBs is to be left out, or GAP_NONE. */
-	enum gap_cause (*drop)(void *context, uint64_t start_tsc, uint64_t end_tsc);
+	/* Optional: says why a whole segment is to be left out, or GAP_NONE. */
+	enum gap_cause (*drop)(void *context, const struct psb_segment *segment);
 	void *context;
 };
 
@@ -27,5 +33,8 @@ void cutter_flush(Cutter *cutter, uint64_t tsc);
 /* After a flush: tracing was off, for `cause`, until `tsc`. Later bytes still continue. */
 void cutter_pause(Cutter *cutter, enum gap_cause cause, uint64_t tsc);
 
-/* Bytes are missing from `tsc` on: emits all that is held, and skips to the next PSB. */
+/*
+ * Bytes are missing from `tsc` on: emits all that is held, and skips to the next PSB. A gap has one cause,
+ * the first, unless a flush has just ended it.
+ */
 void cutter_lose(Cutter *cutter, enum gap_cause cause, uint64_t tsc);
