@@ -1,0 +1,61 @@
+/* The few kernel fields that the programs read. libbpf finds their real offsets at load time (CO-RE). */
+#pragma once
+
+#include <linux/types.h>
+
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
+/* In the preemption count: serving a soft interrupt, a hard one or an NMI. */
+#define INTERRUPT_MASK 0xff0100
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct upid {
+	int nr;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct task_struct {
+	unsigned int __state;
+	int pid, tgid;
+	int exit_code;
+	char comm[16];
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+};
+
+struct kernel_siginfo {
+	int si_code;
+	union {
+		struct {
+			void *_addr;
+		} _sigfault;
+	} _sifields;
+};
+
+struct sigaction {
+	void *sa_handler;
+};
+
+struct k_sigaction {
+	struct sigaction sa;
+};
+
+struct pt_regs {
+	unsigned long sp;
+};
+
+struct module {
+	char name[56];
+};
+
+struct pcpu_hot {
+	int preempt_count;
+};
+
+#pragma clang attribute pop

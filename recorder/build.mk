@@ -1,0 +1,24 @@
+BPF_CC ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+
+# All but main(), so that tests and benchmarks can link it.
+RECORDER_OBJECTS := $(filter-out %/main.o,$(call objects,recorder/*.c))
+RECORDER_LIBS := -lbpf -lelf -lsystemd
+BPF_SKELETON := $(BUILD)/bpf/recorder.skel.h
+
+all: $(BUILD)/flightpt-rec
+
+# The shared libarchive maps 35 MB of XML and Unicode libraries, which every bundle would then carry.
+$(BUILD)/flightpt-rec: $(BUILD)/obj/recorder/main.o $(RECORDER_OBJECTS) \
+		$(filter-out %/bundle.o %/tar_index.o,$(BUNDLE_OBJECTS))
+	$(LINK) -Wl,--gc-sections $^ $(RECORDER_LIBS) $(patsubst -larchive,-l:libarchive.a,$(BUNDLE_LIBS)) -lz -o $@
+
+$(BUILD)/bpf/recorder.bpf.o: bpf/recorder.bpf.c $(wildcard bpf/*.h)
+	@mkdir -p $(@D)
+	$(BPF_CC) -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch) \
+		-O2 -g -Wall -Werror -c $< -o $@
+
+$(BPF_SKELETON): $(BUILD)/bpf/recorder.bpf.o
+	$(BPFTOOL) gen skeleton $< name recorder_bpf > $@
+
+$(BUILD)/obj/recorder/probes.o $(BUILD)/tidy/recorder/probes.c.ok: $(BPF_SKELETON)

@@ -1,0 +1,99 @@
+#include <stdio.h>
+
+#include "recorder/child.h"
+#include "recorder/commands.h"
+#include "recorder/log.h"
+
+static struct error *no_operands(const Options *options)
+{
+	return options->operands[0] ? error_new("unexpected argument \"%s\"", options->operands[0]) : NULL;
+}
+
+static struct error *run_check(const Options *options)
+{
+	if (options->for_ns && options->operands[0])
+		return error_new("give --for or a command, not both");
+	if (options->no_pt &&
+	    (options->overwrite || options->cgroup || options->resolution_ns || cpus_count(&options->cpus)))
+		return error_new("--overwrite, --cgroup, --cpus and --resolution are about PT, which --no-pt "
+				 "turns off");
+	return NULL;
+}
+
+static struct error *pack_check(const Options *options)
+{
+	if (!options->operands[0] || options->operands[1] || !options->output)
+		return error_new("pack takes one ring and -o FILE");
+	return NULL;
+}
+
+static const struct command_row {
+	const char *name;
+	enum command command;
+	struct error *(*check)(const Options *options);
+	struct error *(*main)(const Options *options);
+	const char *operands, *summary;
+} commands[] = {
+	{ "doctor", COMMAND_DOCTOR, no_operands, doctor_main, NULL,
+	  "Can this machine record? If not, why, and what to do" },
+	{ "run", COMMAND_RUN, run_check, run_main, "[-- COMMAND...]",
+	  "Record the whole machine, until the end or a signal" },
+	{ "pack", COMMAND_PACK, pack_check, pack_main, "RING -o FILE",
+	  "Make a bundle from what a dead recorder left" },
+};
+
+static void usage(FILE *stream)
+{
+	fputs("Usage: " PROGRAM
+	      " COMMAND [OPTION...]\nA flight recorder for whole machines, on Intel Processor Trace.\n\n",
+	      stream);
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		fprintf(stream, "  %-8s%s\n", commands[i].name, commands[i].summary);
+	fputs("\n" PROGRAM " COMMAND --help lists its options. flightpt reads the bundles.\n", stream);
+}
+
+static int command_run(const struct command_row *row, int argc, char **argv)
+{
+	g_autofree char *name = g_strconcat(PROGRAM " ", row->name, NULL);
+	g_autoptr(Options) options = options_new();
+
+	argv[0] = name;
+
+	struct error *err = options_parse(options, row->command, row->operands, row->summary, argc, argv)
+				    ?: row->check(options);
+
+	if (err) {
+		log_error(err);
+		return EXIT_USAGE;
+	}
+	process_prepare();
+	err = row->main(options);
+	if (!err && fflush(stdout) != 0 && errno != EPIPE)
+		err = error_errno(errno, "cannot write to standard output");
+
+	int status = err ? EXIT_FAILURE : EXIT_SUCCESS;
+
+	log_error(err);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	const char *word = argv[1] ?: "";
+
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		if (strcmp(word, commands[i].name) == 0)
+			return command_run(&commands[i], argc - 1, argv + 1);
+	if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0) {
+		puts(PROGRAM " " FLIGHTPT_VERSION);
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+		usage(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (*word)
+		log_line("there is no command \"%s\"", word);
+	usage(stderr);
+	return EXIT_USAGE;
+}

@@ -1,0 +1,14 @@
+/* What the recorder must be allowed to do, and how parts of it give that up. */
+#pragma once
+
+#include "bundle/error.h"
+
+/* Fails if the recorder lacks CAP_SYS_ADMIN or cannot see every process. */
+MUST_CHECK struct error *privileges_check(void);
+
+/* Adds the remedy if `err` is a refusal, and returns it. */
+MUST_CHECK struct error *privileges_explain(struct error *err);
+
+/* The calling thread loses every capability for good, also for the programs that it runs. Safe after fork().
+ */
+void privileges_drop(void);

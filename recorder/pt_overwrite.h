@@ -1,0 +1,22 @@
+/* Takes from an overwriting event what the last snapshot did not. One thread per event. */
+#pragma once
+
+#include "recorder/pt_event.h"
+#include "recorder/pt_writer.h"
+
+struct pt_overwrite {
+	PtEvent *event;
+	PtWriter *writer;
+	uint64_t head; /* at the last snapshot */
+	uint64_t fingerprint; /* of the bytes before it */
+	uint64_t stopped_tsc; /* 0 while tracing */
+	uint64_t resumed_tsc;
+};
+
+struct pt_overwrite pt_overwrite_new(PtEvent *event, PtWriter *writer);
+
+/* Stops the trace. */
+void pt_overwrite_hold(struct pt_overwrite *overwrite);
+
+/* Copies the held trace, starts tracing again and writes the copy. */
+void pt_overwrite_take(struct pt_overwrite *overwrite);

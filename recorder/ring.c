@@ -1,0 +1,419 @@
+#include "recorder/ring_private.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "bundle/file.h"
+#include "bundle/search.h"
+#include "recorder/descriptor.h"
+#include "recorder/log.h"
+#include "recorder/ring_layout.h"
+#include "recorder/timebase.h"
+
+#define SPANS_PER_RING 16
+/* Deleting a span holds up every writer. */
+#define SPAN_MAX_BYTES (256U << 20)
+/* For the blocks in which a file system keeps its own books. */
+#define SLACK_SHARE 64
+/* The folder, its manifest and that manifest's replacement. */
+#define EPOCH_BYTES (3 * BLOCK_BYTES)
+
+uint64_t ring_allocated_bytes(const Ring *ring, const char *path)
+{
+	struct stat status;
+
+	return fstatat(ring->fd, path, &status, AT_SYMLINK_NOFOLLOW) < 0 ? 0
+									 : (uint64_t)status.st_blocks * 512;
+}
+
+static uint64_t folder_allocated_bytes(const Ring *ring, const char *folder)
+{
+	g_auto(GStrv) names = folder_names(ring->fd, folder);
+	uint64_t bytes = ring_allocated_bytes(ring, folder);
+
+	for (char **name = names; *name; name++) {
+		g_autofree char *path = g_build_filename(folder, *name, NULL);
+
+		bytes += ring_allocated_bytes(ring, path);
+	}
+	return bytes;
+}
+
+static void file_delete(const Ring *ring, const char *folder, const char *name)
+{
+	g_autofree char *path = g_build_filename(folder, name, NULL);
+
+	unlinkat(ring->fd, path, 0);
+}
+
+static void folder_delete(const Ring *ring, const char *folder)
+{
+	g_auto(GStrv) names = folder_names(ring->fd, folder);
+
+	for (char **name = names; *name; name++)
+		file_delete(ring, folder, *name);
+	unlinkat(ring->fd, folder, AT_REMOVEDIR);
+}
+
+static void epoch_delete(Ring *ring, uint64_t epoch)
+{
+	g_autofree char *folder = epoch_path(epoch);
+
+	folder_delete(ring, folder);
+	ring->usage.used_bytes -= EPOCH_BYTES;
+}
+
+static void oldest_span_delete(Ring *ring)
+{
+	struct span span = *ring_span(ring, 0);
+	g_autofree char *folder = span_path(span.epoch, span.number);
+	g_autofree char *state = stream_file_name(STREAM_STATE, 0);
+
+	/* Without its state a span does not count, so a crash leaves no half of one. */
+	file_delete(ring, folder, state);
+	folder_delete(ring, folder);
+	ring->usage.used_bytes -= span.allocated_bytes;
+	g_array_remove_index(ring->spans, 0);
+	if (!ring->spans->len || ring_span(ring, 0)->epoch != span.epoch)
+		epoch_delete(ring, span.epoch);
+}
+
+bool ring_evict(Ring *ring)
+{
+	if (ring->spans->len < 2)
+		return false;
+	oldest_span_delete(ring);
+	ring_code_sweep(ring);
+	return true;
+}
+
+struct error *ring_reserve(Ring *ring, uint64_t bytes)
+{
+	uint64_t limit_bytes = ring->usage.size_bytes - ring->usage.size_bytes / SLACK_SHARE;
+
+	while (ring->usage.used_bytes + bytes > limit_bytes)
+		if (!ring_evict(ring))
+			return error_remedy(error_new("the ring is too small for this machine"),
+					    "raise --size");
+	ring->usage.used_bytes += bytes;
+	return NULL;
+}
+
+bool ring_note_write(Ring *ring, struct error *err)
+{
+	bool was_failing = ring->usage.failing;
+
+	ring->usage.failing = err;
+	ring->usage.failed_writes += ring->usage.failing;
+	if (!err && was_failing)
+		log_line("%s can be written again", ring->path);
+	if (was_failing)
+		error_free(err);
+	else
+		log_error(error_context(err, "losing trace: %s", ring->path));
+	return !ring->usage.failing;
+}
+
+void ring_note_unsynced(Ring *ring, const char *path)
+{
+	if (ring->durable && !g_hash_table_contains(ring->unsynced, path))
+		g_hash_table_add(ring->unsynced, g_strdup(path));
+}
+
+struct error *ring_lock_folder(const char *path, int *out_fd)
+{
+	AUTO_FD fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_errno(errno, "cannot open the ring %s", path);
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+		struct error *err = error_new("a recorder is using the ring %s", path);
+
+		err->code = EWOULDBLOCK;
+		return err;
+	}
+	*out_fd = g_steal_fd(&fd);
+	return NULL;
+}
+
+static struct error *folder_prepare(Ring *ring)
+{
+	struct stat status;
+
+	if (g_mkdir_with_parents(ring->path, 0700) < 0)
+		return error_errno(errno, "cannot create the ring %s", ring->path);
+
+	struct error *err = ring_lock_folder(ring->path, &ring->fd);
+
+	if (err)
+		return err->code == EWOULDBLOCK ? error_remedy(err, "stop it, or choose another --ring")
+						: err;
+	if (fstat(ring->fd, &status) < 0 || status.st_uid != geteuid() ||
+	    (status.st_mode & (S_IWGRP | S_IWOTH)))
+		return error_remedy(error_new("other users can write to the ring %s", ring->path),
+				    "give it a folder that the recorder's user owns, with mode 0700");
+	if (mkdirat(ring->fd, RING_CODE_FOLDER, 0700) < 0 && errno != EEXIST)
+		return error_errno(errno, "cannot write to the ring %s", ring->path);
+	return NULL;
+}
+
+static void epoch_take_stock(Ring *ring, uint64_t epoch)
+{
+	g_autofree char *folder = epoch_path(epoch);
+	g_autoptr(GArray) numbers = folder_numbers(ring->fd, folder, SPAN_PREFIX);
+
+	ring->epoch = epoch;
+	ring->usage.used_bytes += EPOCH_BYTES;
+	if (!numbers->len)
+		epoch_delete(ring, epoch);
+	for (size_t i = 0; i < numbers->len; i++) {
+		struct span span = { .epoch = epoch, .number = g_array_index(numbers, uint64_t, i) };
+		g_autofree char *path = span_path(epoch, span.number);
+
+		span.allocated_bytes = folder_allocated_bytes(ring, path);
+		ring->usage.used_bytes += span.allocated_bytes;
+		g_array_append_val(ring->spans, span);
+	}
+}
+
+/* A ring that outgrew its file system would stop, and never wrap. */
+static void fit_file_system(Ring *ring)
+{
+	struct statvfs status;
+
+	if (fstatvfs(ring->fd, &status) < 0 || !status.f_blocks)
+		return;
+
+	uint64_t room_bytes = ring->usage.used_bytes + status.f_bavail * status.f_frsize / 10 * 9;
+
+	if (room_bytes < ring->usage.size_bytes) {
+		ring->usage.size_bytes = room_bytes;
+		log_line("%s has room for a ring of only %" PRIu64 " MiB", ring->path, room_bytes >> 20);
+	}
+}
+
+struct error *ring_open(const char *path, uint64_t size_bytes, bool durable, Ring **out)
+{
+	g_autoptr(Ring) ring = g_atomic_rc_box_new(Ring);
+
+	*ring = (Ring){ .path = g_strdup(path),
+			.fd = -1,
+			.durable = durable,
+			.usage = { .size_bytes = size_bytes, .used_bytes = 2 * BLOCK_BYTES },
+			.spans = g_array_new(FALSE, FALSE, sizeof(struct span)),
+			.unsynced = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+			.contents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
+
+	struct error *err = folder_prepare(ring);
+
+	if (err)
+		return err;
+
+	g_autoptr(GArray) epochs = folder_numbers(ring->fd, ".", EPOCH_PREFIX);
+
+	for (size_t i = 0; i < epochs->len; i++)
+		epoch_take_stock(ring, g_array_index(epochs, uint64_t, i));
+	ring_code_take_stock(ring);
+	fit_file_system(ring);
+	*out = g_steal_pointer(&ring);
+	return NULL;
+}
+
+static void ring_clear(void *data)
+{
+	Ring *ring = data;
+
+	fd_clear(&ring->fd);
+	g_array_unref(ring->spans);
+	g_hash_table_unref(ring->unsynced);
+	g_hash_table_unref(ring->contents);
+	g_free(ring->path);
+}
+
+Ring *ring_ref(Ring *ring)
+{
+	return g_atomic_rc_box_acquire(ring);
+}
+
+void ring_unref(Ring *ring)
+{
+	if (ring)
+		g_atomic_rc_box_release_full(ring, ring_clear);
+}
+
+void ring_delete(Ring *ring)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+
+	while (ring->spans->len)
+		oldest_span_delete(ring);
+	/* A capture that hung may still come back, and counts on a span. */
+	g_array_append_val(ring->spans, (struct span){ 0 });
+	folder_delete(ring, RING_CODE_FOLDER);
+	folder_delete(ring, ".");
+	rmdir(ring->path);
+}
+
+int ring_fd(const Ring *ring)
+{
+	return ring->fd;
+}
+
+uint64_t ring_epoch(Ring *ring)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+
+	return ring->epoch;
+}
+
+static struct error *folder_create(Ring *ring, const char *path)
+{
+	g_autofree char *parent = g_path_get_dirname(path);
+
+	if (mkdirat(ring->fd, path, 0700) < 0)
+		return error_errno(errno, "cannot create %s", path);
+	ring_note_unsynced(ring, parent);
+	return NULL;
+}
+
+/* It makes no room, so that there is always a span to evict in its favour. The slack covers its folder. */
+static struct error *span_add(Ring *ring, uint64_t start_tsc)
+{
+	struct span span = { ring->epoch, ring->spans->len ? ring_newest_span(ring)->number + 1 : 1,
+			     start_tsc, BLOCK_BYTES };
+	g_autofree char *path = span_path(span.epoch, span.number);
+	struct error *err = folder_create(ring, path);
+
+	ring->span_fill_bytes = 0;
+	if (err)
+		return err;
+	ring->usage.used_bytes += span.allocated_bytes;
+	g_array_append_val(ring->spans, span);
+	return NULL;
+}
+
+struct error *ring_begin_epoch(Ring *ring)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+	g_autofree char *path = epoch_path(++ring->epoch);
+
+	ring->usage.used_bytes += EPOCH_BYTES;
+	return error_context(folder_create(ring, path) ?: span_add(ring, 0) ?: ring_reserve(ring, 0), "%s",
+			     ring->path);
+}
+
+struct error *ring_describe_epoch(Ring *ring, const Manifest *description)
+{
+	g_autofree char *name = epoch_manifest_path(ring_epoch(ring));
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", ring->fd, name);
+	g_autofree char *text = manifest_format(description);
+	g_autoptr(PendingFile) file = NULL;
+
+	return error_context(pending_file_open(path, &file)
+				     ?: file_write_all(pending_file_fd(file), (struct bytes){ (uint8_t *)text, strlen(text) })
+				     ?: pending_file_commit(file),
+			     "%s", ring->path);
+}
+
+void ring_on_span_full(Ring *ring, void (*call)(void *context), void *context)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+
+	ring->on_span_full = call;
+	ring->context = context;
+}
+
+static bool span_is_full(const Ring *ring)
+{
+	return ring->span_fill_bytes >= MIN(ring->usage.size_bytes / SPANS_PER_RING, SPAN_MAX_BYTES);
+}
+
+void ring_note_fill(Ring *ring, uint64_t bytes)
+{
+	ring->usage.written_bytes += bytes;
+	ring->span_fill_bytes += bytes;
+	if (span_is_full(ring) && ring->on_span_full)
+		ring->on_span_full(ring->context);
+}
+
+bool ring_span_is_full(Ring *ring)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+
+	return span_is_full(ring);
+}
+
+bool ring_begin_span(Ring *ring)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+	struct error *err = span_add(ring, tsc_now());
+
+	return !err || ring_note_write(ring, err);
+}
+
+void ring_checkpoint_done(Ring *ring)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+
+	/* Otherwise a large checkpoint would fill its span and call for the next. */
+	ring->span_fill_bytes = 0;
+}
+
+size_t ring_spans_until(const Ring *ring, uint64_t tsc)
+{
+	return FIRST_WHERE(i, ring->spans->len,
+			   ring_span(ring, i)->start_tsc > tsc && ring_span(ring, i)->epoch == ring->epoch);
+}
+
+uint64_t ring_span_end(Ring *ring, uint64_t tsc)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+	size_t next = ring_spans_until(ring, tsc);
+
+	return next < ring->spans->len ? ring_span(ring, next)->start_tsc : UINT64_MAX;
+}
+
+void ring_sync(Ring *ring)
+{
+	g_mutex_lock(&ring->lock);
+	g_autoptr(GHashTable) paths = ring->unsynced;
+
+	ring->unsynced = g_hash_table_new_similar(paths);
+	g_mutex_unlock(&ring->lock);
+
+	GHashTableIter iterator;
+
+	g_hash_table_iter_init(&iterator, paths);
+	for (void *path; g_hash_table_iter_next(&iterator, &path, NULL);) {
+		AUTO_FD fd = openat(ring->fd, path, O_RDONLY | O_CLOEXEC);
+
+		if (fd >= 0 && fdatasync(fd) < 0)
+			log_error(error_errno(errno, "cannot sync %s/%s", ring->path, (char *)path));
+	}
+}
+
+void ring_freeze(Ring *ring)
+{
+	g_mutex_lock(&ring->lock);
+}
+
+void ring_thaw(Ring *ring)
+{
+	g_mutex_unlock(&ring->lock);
+}
+
+struct ring_usage ring_usage(Ring *ring)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+	struct ring_usage usage = ring->usage;
+
+	usage.oldest_tsc = ring->spans->len && ring_span(ring, 0)->epoch == ring->epoch
+				   ? ring_span(ring, 0)->start_tsc
+				   : 0;
+	return usage;
+}

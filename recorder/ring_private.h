@@ -1,0 +1,60 @@
+/* What ring.c, ring_track.c and ring_code.c share. The functions are called under the ring's lock. */
+#pragma once
+
+#include "recorder/ring.h"
+
+#define BLOCK_BYTES 4096
+
+struct span {
+	uint64_t epoch, number;
+	uint64_t start_tsc;
+	uint64_t allocated_bytes;
+};
+
+struct Ring {
+	char *path;
+	int fd;
+	bool durable;
+	GMutex lock;
+	struct ring_usage usage;
+	uint64_t epoch;
+	GArray *spans; /* oldest first */
+	uint64_t span_fill_bytes; /* written since the newest checkpoint */
+	void (*on_span_full)(void *context);
+	void *context;
+	GHashTable *unsynced; /* paths */
+	GHashTable *contents; /* struct stored_content, by path */
+};
+
+static inline uint64_t blocks_for(uint64_t size_bytes)
+{
+	return (size_bytes + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+}
+
+static inline struct span *ring_span(const Ring *ring, size_t index)
+{
+	return &g_array_index(ring->spans, struct span, index);
+}
+
+static inline struct span *ring_newest_span(const Ring *ring)
+{
+	return ring_span(ring, ring->spans->len - 1);
+}
+
+/* The bytes that a file or folder takes up. */
+uint64_t ring_allocated_bytes(const Ring *ring, const char *path);
+
+/* Deletes the oldest span, unless it is the only one. */
+bool ring_evict(Ring *ring);
+/* Counts `bytes` as used, and evicts until they fit. */
+MUST_CHECK struct error *ring_reserve(Ring *ring, uint64_t bytes);
+/* Keeps the figures, and tells the operator when writes begin to fail and when they work again. */
+bool ring_note_write(Ring *ring, struct error *err);
+void ring_note_unsynced(Ring *ring, const char *path);
+void ring_note_fill(Ring *ring, uint64_t bytes);
+/* How many spans belong to earlier epochs or start by `tsc`. */
+size_t ring_spans_until(const Ring *ring, uint64_t tsc);
+
+void ring_code_take_stock(Ring *ring);
+/* Deletes the contents that no surviving span can name. */
+void ring_code_sweep(Ring *ring);
