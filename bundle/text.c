@@ -18,3 +18,12 @@ char *text_printable(const char *name)
 	}
 	return g_string_free(text, FALSE);
 }
+
+char *text_hex(struct bytes bytes)
+{
+	char *text = g_malloc0(2 * bytes.size + 1);
+
+	for (size_t i = 0; i < bytes.size; i++)
+		g_snprintf(text + 2 * i, 3, "%02x", bytes.data[i]);
+	return text;
+}

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
+#include "bundle/text.h"
+
 enum piece_state {
 	PIECE_UNREAD,
 	PIECE_READ,
@@ -123,15 +125,6 @@ const struct image *images_find(Images *images, uint64_t id)
 	return image_named(images, id);
 }
 
-static char *hex_text(struct bytes bytes)
-{
-	char *text = g_malloc0(2 * bytes.size + 1);
-
-	for (size_t i = 0; i < bytes.size; i++)
-		g_snprintf(text + 2 * i, 3, "%02x", bytes.data[i]);
-	return text;
-}
-
 static const char *missing_reason(const struct image_record *record)
 {
 	if (*record->missing)
@@ -147,7 +140,7 @@ void images_describe(Images *images, const struct image_record *record)
 	*image_named(images, record->id) = (struct image){
 		.kind = record->kind,
 		.path = record->path,
-		.build_id = keep(images, hex_text(record->build_id)),
+		.build_id = keep(images, text_hex(record->build_id)),
 		.missing = content ? NULL : missing_reason(record),
 		.record = *record,
 		.content = content,

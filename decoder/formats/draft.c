@@ -6,8 +6,13 @@
 #include "bundle/packer.h"
 #include "decoder/formats/spool.h"
 
+/* Chunks that lie together in the spool become one member of the bundle. */
+#define RUN_BYTES (256U << 10)
+
 struct spooled_stream {
-	GArray *chunks; /* those in the spool */
+	GArray *chunks;
+	GByteArray *encoded; /* the last chunks, not yet in the spool */
+	size_t spooled_chunks;
 	GByteArray *records; /* not yet in a chunk */
 	struct content_id content;
 };
@@ -15,6 +20,7 @@ struct spooled_stream {
 struct lane {
 	struct spooled_stream schedule, pt;
 	uint64_t schedule_tsc; /* of its last record */
+	bool schedule_is_copied;
 	Cutter *cutter;
 };
 
@@ -23,7 +29,6 @@ struct Draft {
 	struct error *failure;
 	int spool_fd;
 	uint64_t spool_bytes;
-	GByteArray *encoded;
 	struct spooled_stream state;
 	GPtrArray *lanes; /* struct lane, or NULL */
 	GArray *contents; /* struct spooled_stream */
@@ -34,6 +39,7 @@ struct Draft {
 static struct spooled_stream spooled_stream_new(void)
 {
 	return (struct spooled_stream){ .chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk)),
+					.encoded = g_byte_array_new(),
 					.records = g_byte_array_new() };
 }
 
@@ -42,6 +48,7 @@ static void spooled_stream_clear(void *data)
 	struct spooled_stream *stream = data;
 
 	g_array_unref(stream->chunks);
+	g_clear_pointer(&stream->encoded, g_byte_array_unref);
 	g_clear_pointer(&stream->records, g_byte_array_unref);
 }
 
@@ -63,7 +70,6 @@ Draft *draft_new(const Manifest *description)
 
 	*draft = (Draft){
 		.manifest = description ? manifest_copy(description) : manifest_new(),
-		.encoded = g_byte_array_new(),
 		.state = spooled_stream_new(),
 		.lanes = g_ptr_array_new_with_free_func(lane_free),
 		.contents = g_array_new(FALSE, FALSE, sizeof(struct spooled_stream)),
@@ -85,7 +91,6 @@ void draft_free(Draft *draft)
 		close(draft->spool_fd);
 	manifest_free(draft->manifest);
 	error_free(draft->failure);
-	g_byte_array_unref(draft->encoded);
 	spooled_stream_clear(&draft->state);
 	g_ptr_array_unref(draft->lanes);
 	g_array_unref(draft->contents);
@@ -106,19 +111,32 @@ static void fail(Draft *draft, struct error *err)
 		draft->failure = err;
 }
 
+static void write_run(Draft *draft, struct spooled_stream *stream)
+{
+	if (!draft->failure)
+		fail(draft,
+		     spool_explain(file_write_all(draft->spool_fd, (struct bytes){ stream->encoded->data,
+										   stream->encoded->len })));
+	for (; stream->spooled_chunks < stream->chunks->len; stream->spooled_chunks++)
+		g_array_index(stream->chunks, struct chunk, stream->spooled_chunks).offset +=
+			draft->spool_bytes;
+	draft->spool_bytes += stream->encoded->len;
+	g_byte_array_set_size(stream->encoded, 0);
+}
+
 static void spool(Draft *draft, struct spooled_stream *stream, struct chunk chunk, struct bytes raw)
 {
-	GByteArray *encoded = g_byte_array_set_size(draft->encoded, 0);
-
 	if (draft->failure)
 		return;
-	chunk.sequence = stream->chunks->len;
-	chunk.offset = draft->spool_bytes;
-	chunk_encode(&chunk, raw, encoded);
-	fail(draft,
-	     spool_explain(file_write_all(draft->spool_fd, (struct bytes){ encoded->data, encoded->len })));
-	draft->spool_bytes += encoded->len;
+	if (stream->chunks->len)
+		chunk.sequence = MAX(
+			chunk.sequence,
+			g_array_index(stream->chunks, struct chunk, stream->chunks->len - 1).sequence + 1);
+	chunk.offset = stream->encoded->len;
+	chunk_encode(&chunk, raw, stream->encoded);
 	g_array_append_val(stream->chunks, chunk);
+	if (stream->encoded->len >= RUN_BYTES)
+		write_run(draft, stream);
 }
 
 /* Each chunk of records starts where the one before it ended. */
@@ -176,6 +194,14 @@ void draft_add_pt_chunk(Draft *draft, const struct chunk *chunk, struct bytes ra
 		draft->first_pt_tsc = MIN(draft->first_pt_tsc, chunk->first_tsc);
 	draft->latest_tsc = MAX(draft->latest_tsc, chunk->last_tsc);
 	spool(draft, &lane_at(draft, chunk->lane)->pt, *chunk, raw);
+}
+
+void draft_add_schedule_chunk(Draft *draft, const struct chunk *chunk, struct bytes raw)
+{
+	struct lane *lane = lane_at(draft, chunk->lane);
+
+	lane->schedule_is_copied = true;
+	spool(draft, &lane->schedule, *chunk, raw);
 }
 
 static void take_cut_chunk(void *draft, struct chunk *chunk, struct bytes raw)
@@ -236,8 +262,10 @@ static void close_window(Draft *draft)
 		manifest->origin_tsc = manifest->start_tsc = draft->first_pt_tsc;
 }
 
-static void pack(const Draft *draft, const struct spooled_stream *stream, Packer *packer)
+static void pack(Draft *draft, struct spooled_stream *stream, Packer *packer)
 {
+	if (stream->encoded)
+		write_run(draft, stream);
 	packer_add(packer, draft->spool_fd, (const struct chunk *)stream->chunks->data, stream->chunks->len,
 		   stream->content);
 }
@@ -258,8 +286,10 @@ struct error *draft_save(Draft *draft, const char *path)
 
 		if (!lane)
 			continue;
-		spool_records(draft, &lane->schedule,
-			      (struct chunk){ .kind = STREAM_SCHEDULE, .lane = i, .last_tsc = end_tsc });
+		if (!lane->schedule_is_copied)
+			spool_records(
+				draft, &lane->schedule,
+				(struct chunk){ .kind = STREAM_SCHEDULE, .lane = i, .last_tsc = end_tsc });
 		pack(draft, &lane->schedule, packer);
 		pack(draft, &lane->pt, packer);
 	}

@@ -29,8 +29,11 @@ void draft_add_schedule(Draft *draft, uint32_t lane, const struct record *record
 /* Takes the lane's PT. It belongs to the draft, which flushes it at the end of the window. */
 Cutter *draft_cutter(Draft *draft, uint32_t lane);
 
-/* For a lane without a cutter: its next chunk of PT, already cut. The draft numbers it. */
+/* For a lane without a cutter: its next chunk of PT, already cut. Its number is raised if it must be. */
 void draft_add_pt_chunk(Draft *draft, const struct chunk *chunk, struct bytes raw);
+
+/* The same for a lane that takes no single records: its schedule is complete only where these say so. */
+void draft_add_schedule_chunk(Draft *draft, const struct chunk *chunk, struct bytes raw);
 
 /* Stores the bytes unless they are there already. Empty bytes have no id. */
 struct content_id draft_add_content(Draft *draft, struct bytes bytes);

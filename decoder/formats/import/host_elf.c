@@ -1,24 +1,27 @@
 #include "decoder/formats/import/host_elf.h"
 
 #include <elfutils/libdwelf.h>
+#include <sys/auxv.h>
 
+#include "bundle/text.h"
+#include "decoder/code/space.h"
 #include "decoder/formats/perf_layout.h"
 
 struct HostElf {
-	Input *input;
+	Input *input; /* NULL for the vDSO */
+	struct bytes bytes;
 	Elf *handle;
 	GElf_Ehdr header;
 	GArray *segments;
 	struct bytes build_id;
 };
 
-static struct error *host_elf_read(HostElf *elf)
+static struct error *host_elf_read(HostElf *elf, struct bytes bytes, const char *path)
 {
-	struct bytes bytes = input_bytes(elf->input);
-	const char *path = input_path(elf->input);
 	const void *build_id = NULL;
 	GElf_Phdr segment;
 
+	elf->bytes = bytes;
 	elf_version(EV_CURRENT);
 	elf->handle = elf_memory((char *)bytes.data, bytes.size);
 	if (!gelf_getehdr(elf->handle, &elf->header))
@@ -45,32 +48,41 @@ static struct error *host_elf_read(HostElf *elf)
 	return NULL;
 }
 
-struct error *host_elf_open(const char *path, HostElf **out)
+/* Takes `input`, which may be NULL. */
+static struct error *host_elf_new(Input *input, struct bytes bytes, const char *path, HostElf **out)
 {
 	g_autoptr(HostElf) elf = g_new0(HostElf, 1);
 
+	elf->input = input;
 	elf->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
 
-	struct error *err = input_open(path, &elf->input) ?: host_elf_read(elf);
+	struct error *err = host_elf_read(elf, bytes, path);
 
 	if (!err)
 		*out = g_steal_pointer(&elf);
 	return err;
 }
 
-static char *hex_of(struct bytes bytes)
+struct error *host_elf_open(const char *path, HostElf **out)
 {
-	GString *hex = g_string_new("");
+	Input *input = NULL;
 
-	for (size_t i = 0; i < bytes.size; i++)
-		g_string_append_printf(hex, "%02x", bytes.data[i]);
-	return g_string_free(hex, FALSE);
+	return input_open(path, &input) ?: host_elf_new(input, input_bytes(input), path, out);
+}
+
+struct error *host_elf_open_vdso(HostElf **out)
+{
+	const Elf64_Ehdr *header = GSIZE_TO_POINTER(getauxval(AT_SYSINFO_EHDR));
+	size_t size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
+
+	return host_elf_new(NULL, (struct bytes){ (const uint8_t *)header, size }, "this process's vDSO",
+			    out);
 }
 
 struct error *host_elf_check(const HostElf *elf, struct bytes build_id)
 {
-	g_autofree char *wanted = hex_of(build_id);
-	g_autofree char *found = hex_of(elf->build_id);
+	g_autofree char *wanted = text_hex(build_id);
+	g_autofree char *found = text_hex(elf->build_id);
 
 	if (build_id.size == 0 || strcmp(wanted, found) == 0)
 		return NULL;
@@ -95,7 +107,7 @@ static struct error *host_elf_try(const char *path, struct bytes build_id, HostE
 static bool cache_find(const char *folder, struct bytes build_id, HostElf **out)
 {
 	static const char *const leaves[] = { "/elf", "/vdso", "" };
-	g_autofree char *hex = hex_of(build_id);
+	g_autofree char *hex = text_hex(build_id);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(leaves); i++) {
 		g_autofree char *path =
@@ -134,7 +146,7 @@ void host_elf_free(HostElf *elf)
 
 struct bytes host_elf_bytes(const HostElf *elf)
 {
-	return input_bytes(elf->input);
+	return elf->bytes;
 }
 
 struct bytes host_elf_build_id(const HostElf *elf)
@@ -172,23 +184,29 @@ uint64_t host_elf_symbol(const HostElf *elf, const char *name)
 	return 0;
 }
 
-void host_elf_load(const HostElf *elf, struct import *import, const char *name, int32_t pid, uint64_t base)
+uint64_t host_elf_add(const HostElf *elf, struct import *import, const char *name)
 {
 	struct image_record image = {
 		.id = ++import->image_count,
 		.kind = IMAGE_ELF,
-		.content = draft_add_content(import->draft, host_elf_bytes(elf)),
+		.content = draft_add_content(import->draft, elf->bytes),
 		.build_id = elf->build_id,
 		.path = name,
 	};
 
 	draft_add_state(import->draft, &(struct record){ .kind = RECORD_IMAGE, .image = image });
+	return image.id;
+}
+
+void host_elf_map(const HostElf *elf, Draft *draft, uint64_t image, int32_t pid, uint64_t base)
+{
 	for (size_t i = 0; i < elf->segments->len; i++) {
 		const GElf_Phdr *segment = &g_array_index(elf->segments, GElf_Phdr, i);
-		struct map_record map = { pid, segment->p_vaddr - host_elf_base(elf) + base,
-					  segment->p_filesz, segment->p_offset, image.id };
+		struct map_record map = { ip_is_kernel(base) ? PID_KERNEL : pid,
+					  segment->p_vaddr - host_elf_base(elf) + base, segment->p_filesz,
+					  segment->p_offset, image };
 
 		if (segment->p_flags & PF_X)
-			draft_add_state(import->draft, &(struct record){ .kind = RECORD_MAP, .map = map });
+			draft_add_state(draft, &(struct record){ .kind = RECORD_MAP, .map = map });
 	}
 }

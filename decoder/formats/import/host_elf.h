@@ -10,6 +10,7 @@ typedef struct HostElf HostElf;
 
 /* Refuses what is not an ELF file for x86. */
 MUST_CHECK struct error *host_elf_open(const char *path, HostElf **out);
+MUST_CHECK struct error *host_elf_open_vdso(HostElf **out);
 
 /*
  * Looks for the traced machine's `path` in the cache, then under the sysroot or on this host. An empty
@@ -35,5 +36,7 @@ uint64_t host_elf_symbol(const HostElf *elf, const char *name);
 /* Fails, naming both ids, if `build_id` is not empty and is not the file's. */
 MUST_CHECK struct error *host_elf_check(const HostElf *elf, struct bytes build_id);
 
-/* Adds the file as the image `name`, and maps its code for all time with the first segment at `base`. */
-void host_elf_load(const HostElf *elf, struct import *import, const char *name, int32_t pid, uint64_t base);
+/* Adds the file as an image with this name, and returns its id. */
+uint64_t host_elf_add(const HostElf *elf, struct import *import, const char *name);
+/* Maps that image's code for all time, with its first segment at `base`. The kernel's half is shared. */
+void host_elf_map(const HostElf *elf, Draft *draft, uint64_t image, int32_t pid, uint64_t base);

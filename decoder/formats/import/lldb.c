@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "decoder/code/space.h"
 #include "decoder/formats/import/bare_pt.h"
 #include "decoder/formats/import/host_elf.h"
 #include "decoder/formats/import/json_field.h"
@@ -17,7 +18,7 @@ struct loader {
 	char *folder;
 	bool per_cpu, has_triple;
 	GHashTable *programs; /* the name of each process's first module, by pid */
-	GHashTable *tids, *cpus;
+	GHashTable *tids, *cpus, *running_pids;
 	int32_t pid; /* of the process being read */
 	uint32_t traces;
 };
@@ -145,7 +146,8 @@ static struct error *read_module(void *context, const struct json_field *module)
 	if (err)
 		return err;
 	note_triple(loader, host_elf_triple(elf));
-	host_elf_load(elf, loader->import, system_path, loader->pid, address);
+	host_elf_map(elf, loader->import->draft, host_elf_add(elf, loader->import, system_path), loader->pid,
+		     address);
 	if (module->index == 0)
 		g_hash_table_insert(loader->programs, GINT_TO_POINTER(loader->pid),
 				    g_path_get_basename(system_path));
@@ -253,6 +255,7 @@ static struct error *read_switches(struct loader *loader, const Input *input, ui
 			event.body.size = SWITCH_BODY_BYTES;
 		perf_event_identify(&event, PERF_SAMPLE_TID | PERF_SAMPLE_TIME, &loader->manifest->tsc);
 		add_thread(loader, event.pid, event.tid);
+		g_hash_table_add(loader->running_pids, GINT_TO_POINTER(event.pid));
 		switches_take(&switches, &event);
 	}
 	switches_finish(&switches);
@@ -300,7 +303,13 @@ static struct error *read_kernel(struct loader *loader, const struct json_field 
 
 	loader->manifest->stack_switch_ip = stack_switch ? stack_switch - host_elf_base(elf) + address : 0;
 	note_triple(loader, host_elf_triple(elf));
-	host_elf_load(elf, loader->import, "[kernel]", PID_KERNEL, address);
+	uint64_t image = host_elf_add(elf, loader->import, "[kernel]");
+	g_autoptr(GList) pids = ip_is_kernel(address) ? g_list_append(NULL, GINT_TO_POINTER(PID_KERNEL))
+						      : g_hash_table_get_keys(loader->running_pids);
+
+	/* A 32-bit kernel lies among the addresses that each process has to itself. */
+	for (const GList *pid = pids; pid; pid = pid->next)
+		host_elf_map(elf, loader->import->draft, image, GPOINTER_TO_INT(pid->data), address);
 	return NULL;
 }
 
@@ -317,8 +326,8 @@ static struct error *read_description(struct loader *loader, const struct json_f
 
 	err = err ?: read_clock(loader, root);
 	err = err ?: json_each(root, "processes", read_process, loader);
-	err = err ?: read_kernel(loader, root);
 	err = err ?: json_each(root, "cpus", read_cpu, loader);
+	err = err ?: read_kernel(loader, root);
 	if (!has(root, "tscPerfZeroConversion"))
 		import_assume_clock(loader->import);
 	if (!err && !loader->traces)
@@ -338,9 +347,11 @@ struct error *import_lldb(struct import *import, const Input *description)
 	g_autoptr(GHashTable) programs = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GHashTable) tids = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) cpus = g_hash_table_new(NULL, NULL);
-	struct loader loader = { import,       draft_manifest(import->draft),
-				 folder,       .programs = programs,
-				 .tids = tids, .cpus = cpus };
+	g_autoptr(GHashTable) running_pids = g_hash_table_new(NULL, NULL);
+	struct loader loader = {
+		import,	      draft_manifest(import->draft), folder, .programs = programs, .tids = tids,
+		.cpus = cpus, .running_pids = running_pids
+	};
 
 	return json_parse_exact(input_bytes(description), &document)
 		       ?: read_description(&loader, &(struct json_field){ .item = document });

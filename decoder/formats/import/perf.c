@@ -97,6 +97,8 @@ static struct error *take_fork_or_exit(const struct session *s, const struct per
 	ids.tid = (int32_t)reader_le32(&r);
 	ids.parent_tid = (int32_t)reader_le32(&r);
 
+	if (event->tsc)
+		perf_code_note_running(s->code, event->pid);
 	/* perf makes up a fork without a time for each thread that was there before it. */
 	if (event->tsc && event->type == PERF_RECORD_FORK)
 		add_state(s, &(struct record){ .kind = RECORD_FORK, .tsc = event->tsc, .fork = ids });
@@ -112,6 +114,7 @@ static void take_buffer_record(struct session *s, const struct perf_event *event
 					? NULL
 					: buffer_of(s, event->cpu, event->tid);
 
+	perf_code_note_running(s->code, event->pid);
 	if (event->type == PERF_RECORD_LOST)
 		add_state(s, &(struct record){ .kind = RECORD_LOSS,
 					       .tsc = buffer ? buffer->switches.last_tsc : 0,

@@ -1,6 +1,7 @@
 #include "decoder/formats/import/perf_aux.h"
 
 #include "bundle/psb.h"
+#include "bundle/search.h"
 #include "decoder/formats/import/bare_pt.h"
 
 #define PADDING_BYTES 8
@@ -15,6 +16,7 @@ struct aux_stop {
 struct PerfAux {
 	GArray *pieces;
 	GArray *losses; /* struct aux_stop: the buffer was full */
+	GArray *pauses; /* the same, in snapshot mode: every stop */
 	struct aux_stop last_stop;
 	size_t largest_piece_bytes;
 };
@@ -33,6 +35,7 @@ PerfAux *perf_aux_new(void)
 
 	aux->pieces = g_array_new(FALSE, FALSE, sizeof(struct aux_piece));
 	aux->losses = g_array_new(FALSE, FALSE, sizeof(struct aux_stop));
+	aux->pauses = g_array_new(FALSE, FALSE, sizeof(struct aux_stop));
 	return aux;
 }
 
@@ -40,6 +43,7 @@ void perf_aux_free(PerfAux *aux)
 {
 	g_array_unref(aux->pieces);
 	g_array_unref(aux->losses);
+	g_array_unref(aux->pauses);
 	g_free(aux);
 }
 
@@ -55,11 +59,14 @@ void perf_aux_add_stop(PerfAux *aux, const struct perf_event *event)
 	struct reader r = reader_over(event->body, "AUX record");
 	uint64_t offset = reader_le64(&r);
 	struct aux_stop stop = { offset + reader_le64(&r), event->tsc };
+	uint64_t flags = reader_le64(&r);
 	bool repeats_loss =
 		aux->losses->len &&
 		g_array_index(aux->losses, struct aux_stop, aux->losses->len - 1).offset == stop.offset;
 
-	if ((reader_le64(&r) & PERF_AUX_FLAG_TRUNCATED) && !repeats_loss)
+	if (flags & PERF_AUX_FLAG_OVERWRITE)
+		g_array_append_val(aux->pauses, stop);
+	else if ((flags & PERF_AUX_FLAG_TRUNCATED) && !repeats_loss)
 		g_array_append_val(aux->losses, stop);
 	aux->last_stop = stop;
 }
@@ -133,26 +140,49 @@ static bool snapshot_joins(const PerfAux *aux, const struct aux_piece *piece, co
 	return padding < MIN(PADDING_BYTES, piece->bytes.size);
 }
 
-/* Writes `piece` from `from` on, and returns how much of `next` repeats it. */
-static size_t write_snapshot(const struct writer *w, const struct aux_piece *piece, size_t from,
-			     const struct aux_piece *next)
+/* perf stops the trace to copy it. */
+static uint64_t snapshot_tsc(const PerfAux *aux, const struct aux_piece *piece)
 {
-	struct bytes tail = next ? last_segment(piece->bytes) : (struct bytes){ 0 };
+	const struct aux_stop *pauses = (const struct aux_stop *)aux->pauses->data;
+	size_t count = FIRST_WHERE(i, aux->pauses->len, pauses[i].tsc > piece->copied_tsc);
+
+	return count && pauses[count - 1].tsc ? pauses[count - 1].tsc : piece->copied_tsc;
+}
+
+/* How many bytes at the start of `next` end with the same trace as `piece`, or 0. */
+static size_t repeated_bytes(const struct aux_piece *piece, const struct aux_piece *next)
+{
+	struct bytes tail = last_segment(piece->bytes);
 	const uint8_t *again =
 		tail.size ? memmem(next->bytes.data, next->bytes.size, tail.data, tail.size) : NULL;
 
-	if (again) {
-		feed(w, piece, from, tail.data + tail.size - piece->bytes.data);
-		return again + tail.size - next->bytes.data;
-	}
-	if (next && snapshot_joins(w->aux, piece, next)) {
-		feed(w, piece, from, piece->bytes.size - overhang(piece, next) % PAGE_BYTES);
+	if (!again)
 		return 0;
-	}
+
+	size_t size = again + tail.size - next->bytes.data;
+
+	/* Zeros that both have may be the end of a packet. */
+	for (size_t at = tail.data + tail.size - piece->bytes.data;
+	     at < piece->bytes.size && size < next->bytes.size && !next->bytes.data[size]; at++)
+		size++;
+	return size;
+}
+
+/* A snapshot ends between packets, so its padding does no harm. Returns how much of `next` repeats it. */
+static size_t write_snapshot(const struct writer *w, const struct aux_piece *piece, size_t from,
+			     const struct aux_piece *next)
+{
+	size_t repeated = next ? repeated_bytes(piece, next) : 0;
+	uint64_t stop_tsc = time_of(w, snapshot_tsc(w->aux, piece));
+
 	feed(w, piece, from, piece->bytes.size);
-	if (next)
-		cutter_lose(w->cutter, GAP_OVERWRITTEN, time_of(w, piece->copied_tsc));
-	return 0;
+	if (repeated || (next && snapshot_joins(w->aux, piece, next))) {
+		cutter_flush(w->cutter, stop_tsc);
+		cutter_pause(w->cutter, GAP_NOT_TRACED, time_of(w, piece->copied_tsc));
+	} else if (next) {
+		cutter_lose(w->cutter, GAP_OVERWRITTEN, stop_tsc);
+	}
+	return repeated;
 }
 
 /* When the trace last stopped, if the kernel said so, or else the first time that is surely after that. */
@@ -161,7 +191,9 @@ static uint64_t end_of(const PerfAux *aux, bool snapshot)
 	const struct aux_piece *last = &g_array_index(aux->pieces, struct aux_piece, aux->pieces->len - 1);
 	bool stopped_there = last->offset + last->bytes.size - aux->last_stop.offset < PADDING_BYTES;
 
-	return !snapshot && stopped_there && aux->last_stop.tsc ? aux->last_stop.tsc : last->copied_tsc;
+	if (snapshot)
+		return snapshot_tsc(aux, last);
+	return stopped_there && aux->last_stop.tsc ? aux->last_stop.tsc : last->copied_tsc;
 }
 
 void perf_aux_write(const PerfAux *aux, Input *input, bool snapshot, Draft *draft, uint32_t lane)
@@ -184,7 +216,7 @@ void perf_aux_write(const PerfAux *aux, Input *input, bool snapshot, Draft *draf
 		else
 			write_streamed(&w, &pieces[i], next);
 	}
-	if (snapshot || !manifest->filtered)
-		cutter_lose(w.cutter, GAP_NOT_TRACED, end_tsc);
+	if (!manifest->per_thread && (snapshot || !manifest->filtered))
+		cutter_lose(w.cutter, GAP_NONE, end_tsc);
 	manifest->end_tsc = MAX(manifest->end_tsc, end_tsc);
 }

@@ -4,6 +4,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "decoder/formats/import/host_elf.h"
@@ -22,7 +23,14 @@ struct mapped_file {
 	struct build_id build_id;
 	uint64_t inode, generation; /* given in place of a build id */
 	bool in_kernel;
+	bool wanted; /* a process that ran had it mapped */
 	bool came_late; /* kernel code that was loaded during the recording */
+};
+
+/* A mapping from before the recording, of a process that may never run in it. */
+struct old_mapping {
+	int32_t pid;
+	struct mapped_file *file;
 };
 
 struct PerfCode {
@@ -30,6 +38,8 @@ struct PerfCode {
 	GPtrArray *files;
 	GHashTable *file_set;
 	GHashTable *build_ids; /* by path */
+	GArray *old_mappings;
+	GHashTable *running_pids;
 };
 
 static unsigned int file_hash(const void *key)
@@ -59,9 +69,12 @@ PerfCode *perf_code_new(struct import *import)
 {
 	PerfCode *code = g_new(PerfCode, 1);
 
-	*code = (PerfCode){ import, g_ptr_array_new_with_free_func(file_free),
+	*code = (PerfCode){ import,
+			    g_ptr_array_new_with_free_func(file_free),
 			    g_hash_table_new(file_hash, file_equal),
-			    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
+			    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+			    g_array_new(FALSE, FALSE, sizeof(struct old_mapping)),
+			    g_hash_table_new(NULL, NULL) };
 	return code;
 }
 
@@ -71,6 +84,8 @@ void perf_code_free(PerfCode *code)
 		return;
 	g_hash_table_unref(code->file_set);
 	g_hash_table_unref(code->build_ids);
+	g_array_unref(code->old_mappings);
+	g_hash_table_unref(code->running_pids);
 	g_ptr_array_unref(code->files);
 	g_free(code);
 }
@@ -109,6 +124,10 @@ static void add_mapping(PerfCode *code, struct mapped_file *wanted, struct map_r
 		g_ptr_array_add(code->files, file);
 		g_hash_table_add(code->file_set, file);
 	}
+	if (tsc || file->in_kernel || draft_manifest(code->import->draft)->per_thread)
+		file->wanted = true;
+	else
+		g_array_append_vals(code->old_mappings, (&(struct old_mapping){ map.pid, file }), 1);
 	map.image = file->image;
 	draft_add_state(code->import->draft, &(struct record){ .kind = RECORD_MAP, .tsc = tsc, .map = map });
 }
@@ -186,6 +205,21 @@ struct error *perf_code_take(PerfCode *code, const struct perf_event *event)
 						  : take_mapping(code, event);
 }
 
+void perf_code_note_running(PerfCode *code, int32_t pid)
+{
+	g_hash_table_add(code->running_pids, GINT_TO_POINTER(pid));
+}
+
+/* The vDSO has no file, but every process on the same host and kernel has the same one. */
+static bool is_our_vdso(const Manifest *manifest, const struct mapped_file *file)
+{
+	struct utsname host;
+
+	return strcmp(file->path, "[vdso]") == 0 && uname(&host) == 0 &&
+	       g_strcmp0(manifest->host, host.nodename) == 0 &&
+	       g_strcmp0(manifest->kernel, host.release) == 0;
+}
+
 static bool is_the_mapped_file(const struct mapped_file *file)
 {
 	struct stat status;
@@ -211,6 +245,10 @@ static struct error *find_file(const struct import *import, const struct mapped_
 	if (file->in_kernel)
 		return error_new(
 			"the kernel patches its code as it runs, and only `perf record --kcore` copies that");
+	if (!file->wanted)
+		return error_new("no process that mapped it ran");
+	if (!build_id.size && is_our_vdso(draft_manifest(import->draft), file))
+		return host_elf_open_vdso(out);
 	if (!build_id.size && !import->sysroot && !is_the_mapped_file(file))
 		return error_new("perf recorded no build id, and this host does not have the very file that "
 				 "was mapped");
@@ -249,13 +287,20 @@ static bool add_image(const PerfCode *code, const struct mapped_file *file)
 	image.missing = err ? err->message : NULL;
 	draft_add_state(code->import->draft, &(struct record){ .kind = RECORD_IMAGE, .image = image });
 	error_free(err);
-	return elf || image.kind != IMAGE_ELF || strcmp(file->path, "[vsyscall]") == 0;
+	return elf || !file->wanted || image.kind != IMAGE_ELF || strcmp(file->path, "[vsyscall]") == 0;
 }
 
 void perf_code_finish(PerfCode *code, bool has_kcore)
 {
 	const char *first_missing = NULL;
 	unsigned int missing = 0;
+
+	for (size_t i = 0; i < code->old_mappings->len; i++) {
+		const struct old_mapping *mapping = &g_array_index(code->old_mappings, struct old_mapping, i);
+
+		mapping->file->wanted |=
+			g_hash_table_contains(code->running_pids, GINT_TO_POINTER(mapping->pid));
+	}
 
 	for (size_t i = 0; i < code->files->len; i++) {
 		const struct mapped_file *file = code->files->pdata[i];

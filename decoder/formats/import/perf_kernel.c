@@ -2,8 +2,8 @@
 
 #include "bundle/search.h"
 #include "decoder/formats/import/host_elf.h"
+#include "decoder/formats/kallsyms.h"
 
-#define ADDRESS_DIGITS 16
 #define PATCHES_MAX_BYTES (256U << 20)
 
 struct patch {
@@ -84,20 +84,9 @@ static void write_patches(PerfKernel *kernel, Draft *draft)
 					 patches[i].new_bytes });
 }
 
-/* `ending` is the end of a line, from the space before the name. */
-static uint64_t kallsyms_address(struct bytes kallsyms, const char *ending)
-{
-	const size_t before = ADDRESS_DIGITS + strlen(" T");
-	const uint8_t *found = kallsyms.size > before ? memmem(kallsyms.data + before, kallsyms.size - before,
-							       ending, strlen(ending))
-						      : NULL;
-
-	return found ? g_ascii_strtoull((const char *)found - before, NULL, 16) : 0;
-}
-
 static void write_text(const HostElf *kcore, struct bytes kallsyms, struct import *import)
 {
-	uint64_t text_address = kallsyms_address(kallsyms, " _stext\n");
+	uint64_t text_address = kallsyms_address(kallsyms, "_stext");
 	struct content_id symbols = draft_add_content(import->draft, kallsyms);
 
 	for (size_t i = 0; i < host_elf_segments(kcore)->len; i++) {
@@ -128,7 +117,7 @@ struct error *perf_kernel_write(PerfKernel *kernel, const char *kcore_dir, struc
 	if (err)
 		return err;
 	draft_manifest(import->draft)->stack_switch_ip =
-		kallsyms_address(input_bytes(kallsyms), " __switch_to_asm\n");
+		kallsyms_address(input_bytes(kallsyms), "__switch_to_asm");
 	write_text(kcore, input_bytes(kallsyms), import);
 	write_patches(kernel, import->draft);
 	return NULL;

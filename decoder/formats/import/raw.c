@@ -4,11 +4,6 @@
 
 #define RAW_TID 1
 
-static int32_t pid_for(uint64_t address)
-{
-	return ip_is_kernel(address) ? PID_KERNEL : RAW_TID;
-}
-
 static struct error *add_elf(struct import *import, const struct raw_code *code)
 {
 	Manifest *manifest = draft_manifest(import->draft);
@@ -22,7 +17,7 @@ static struct error *add_elf(struct import *import, const struct raw_code *code)
 
 	if (import->image_count == 0)
 		manifest_set(&manifest->triple, host_elf_triple(elf));
-	host_elf_load(elf, import, code->path, pid_for(base), base);
+	host_elf_map(elf, import->draft, host_elf_add(elf, import, code->path), RAW_TID, base);
 	return NULL;
 }
 
@@ -38,8 +33,8 @@ static struct error *add_memory(struct import *import, const struct raw_code *co
 				      .kind = IMAGE_MEMORY,
 				      .content = draft_add_content(import->draft, input_bytes(input)),
 				      .path = code->path };
-	struct map_record map = { pid_for(code->address), code->address, input_bytes(input).size, 0,
-				  image.id };
+	struct map_record map = { ip_is_kernel(code->address) ? PID_KERNEL : RAW_TID, code->address,
+				  input_bytes(input).size, 0, image.id };
 
 	draft_add_state(import->draft, &(struct record){ .kind = RECORD_IMAGE, .image = image });
 	draft_add_state(import->draft, &(struct record){ .kind = RECORD_MAP, .map = map });
