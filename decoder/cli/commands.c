@@ -15,6 +15,7 @@
 	X(crash)        \
 	X(order)        \
 	X(export)       \
+	X(cut)          \
 	X(import)       \
 	/* the end */
 
