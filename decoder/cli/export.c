@@ -24,6 +24,8 @@ static const struct format {
 	{ "chrome", FORMAT_CALLS | FORMAT_TIMELINE, export_chrome },
 	{ "folded", FORMAT_CALLS | FORMAT_WEIGHTS, export_folded },
 	{ "htr", 0, export_htr },
+	{ "lldb", FORMAT_PATH, export_lldb },
+	{ "perf", FORMAT_PATH, export_perf },
 };
 
 #define UNSET UINT64_MAX
@@ -148,7 +150,7 @@ const struct command export_command = {
 	.options =
 		(const struct command_option[]){
 			{ "format", 'f', "NAME", OPTION_TEXT, &options.format,
-			  "perfetto (the default), chrome, folded or htr" },
+			  "perfetto (the default), chrome, folded, htr, lldb or perf" },
 			{ "max-slices", 0, "N", OPTION_NUMBER, &options.max_slices,
 			  "Fold the shortest calls, or the lightest stacks, to keep about N (default: "
 			  "1000000)" },
