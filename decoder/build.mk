@@ -10,4 +10,6 @@ decoder: $(BUILD)/flightpt
 $(BUILD)/flightpt: $(call objects,decoder/cli/*.c) $(LIBRARY_OBJECTS) $(BUNDLE_OBJECTS)
 	$(LINK) $^ $(LIBRARY_LIBS) $(BUNDLE_LIBS) -o $@
 
+$(call objects,decoder/formats/report/page.c): $(wildcard decoder/formats/report/page/*)
+
 include decoder/library.mk

@@ -14,6 +14,7 @@
 	X(why)          \
 	X(crash)        \
 	X(order)        \
+	X(report)       \
 	X(export)       \
 	X(cut)          \
 	X(import)       \

@@ -1,0 +1,71 @@
+/* global data, byId, element, duration, moment, count, command */
+/* exported showSlowest */
+
+const FIRST_ROWS = 8;
+
+// A call is unusual if its function has a habit, and it took several times as long as that.
+const isUnusual = (call) => call.calls >= 5 && call.duration_ns >= 3 * call.others_ns;
+const excess = (call) => call.duration_ns - call.others_ns;
+
+function timeSplit(call, longestNs) {
+  const onCpu = Math.min(call.on_cpu_ns, call.duration_ns);
+  const split = element("div", "split");
+  split.title = `${duration(onCpu)} on a CPU, ${duration(call.duration_ns - onCpu)} off`;
+  for (const [kind, ns] of [["running", onCpu], ["waiting", call.duration_ns - onCpu]]) {
+    split.appendChild(element("span", kind)).style.width = `${(100 * ns) / longestNs}%`;
+  }
+  return split;
+}
+
+function callRow(call, longestNs, choose) {
+  const row = element(
+    "tr",
+    "",
+    Object.assign(element("td", "name", call.function), { title: call.function }),
+    element("td", "", `${call.comm} ${call.tid}`),
+    Object.assign(element("td", "number", element("strong", "", duration(call.duration_ns))), {
+      title: `from ${moment(call.start_ns)}`,
+    }),
+    element("td", "", timeSplit(call, longestNs)),
+    element("td", "number", call.calls > 1 ? duration(call.others_ns) : "–"),
+    element("td", "number", count(call.calls)),
+    element("td", "", element("code", "command", command("why", call.id)))
+  );
+  row.tabIndex = 0;
+  row.onkeydown = (event) => event.key === "Enter" && row.click();
+  row.onclick = (event) => {
+    if (event.target.matches(".command")) return;
+    for (const other of row.parentNode.children) other.classList.toggle("chosen", other === row);
+    choose(call);
+  };
+  return row;
+}
+
+function showSlowest(choose) {
+  const [order, kernel, search] = ["order", "kernel", "search"].map((name) => byId(`slowest-${name}`));
+  let limit = FIRST_ROWS;
+
+  function draw() {
+    const wanted = search.value.trim().toLowerCase();
+    let calls = data.slowest
+      .filter((call) => kernel.checked || !call.kernel)
+      .filter((call) => `${call.function} ${call.comm} ${call.tid}`.toLowerCase().includes(wanted));
+    if (order.value === "unusual") {
+      const unusual = calls.filter(isUnusual).sort((a, b) => excess(b) - excess(a));
+      calls = [...unusual, ...calls.filter((call) => !isUnusual(call))];
+    }
+    const shown = calls.slice(0, limit);
+    const longestNs = Math.max(1, ...shown.map((call) => call.duration_ns));
+    byId("slowest").tBodies[0].replaceChildren(...shown.map((call) => callRow(call, longestNs, choose)));
+    byId("slowest-empty").hidden = calls.length > 0;
+    byId("slowest-more").hidden = calls.length <= limit;
+  }
+
+  kernel.checked = data.slowest.every((call) => call.kernel);
+  order.onchange = kernel.onchange = search.oninput = draw;
+  byId("slowest-more").onclick = () => {
+    limit *= 4;
+    draw();
+  };
+  draw();
+}
