@@ -6,8 +6,8 @@ static void describe(Manifest *manifest, const struct selection *selection)
 	manifest->end_tsc = MIN(manifest->end_tsc, selection->to_tsc);
 	if (!selection_picks_threads(selection))
 		return;
-	/* Each time slice is now a run of trace of its own, as when a cgroup is traced. */
-	manifest->filtered = true;
+	/* The kernel's trace now starts and stops inside each time slice, as when a cgroup is traced. */
+	manifest->filtered |= manifest->traces_kernel;
 	manifest->stack_switch_ip = 0;
 	manifest->pt_config |= PT_CONFIG_NORETCOMP;
 	manifest_set(&manifest->trigger, "");

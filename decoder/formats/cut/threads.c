@@ -61,6 +61,7 @@ static void end_turn(struct lane *lane)
 	if (!lane->thread)
 		return;
 	encoder_pause(&lane->encoder, lane->next_ip);
+	encoder_sync(&lane->encoder);
 	encoder_tick(&lane->encoder, MIN(lane->end_tsc, lane->latest_tsc), TICK_FIRM);
 	lane->thread = NULL;
 }
@@ -103,45 +104,71 @@ static bool recurs_by_itself(const struct span *gap)
 	       !ip_is_kernel(gap->ip);
 }
 
-/* At missing code, or where the first instruction faults. */
-static bool enters_without_running(const struct span *span)
+/* The trace starts even where no instruction follows: at missing code, or where the first one faults. */
+static void enter_span(const struct writer *writer, struct encoder *encoder, const struct flow *flow,
+		       const struct span *span)
 {
-	return span->state == SPAN_GAP ||
-	       (span->event == EVENT_RESUME && span->first_insn == span->end_insn && !ip_is_kernel(span->ip));
+	const struct node *nodes = writer->cut->trace->graph->nodes;
+	bool has_steps = span->first_step < span->end_step;
+
+	if (span->state == SPAN_PAUSED || span->event == EVENT_INTERRUPT || ip_is_kernel(span->ip) ||
+	    (encoder->running && span->state != SPAN_GAP))
+		return;
+	encoder_enter(encoder, span->ip,
+		      has_steps ? nodes[path_key_node(flow->steps[span->first_step].key)].narrow_bits : 0);
 }
 
-static void write_part(struct writer *writer, const struct flow *flow, const struct span *span,
-		       const struct selection *part)
+/* Ends what the lane held before, unless the span simply goes on from there. */
+static void take_turn(const struct writer *writer, struct lane *lane, const struct span *span,
+		      uint64_t start_tsc)
 {
-	struct lane *lane = lane_at(writer, &flow->unit);
-	uint64_t start_tsc = MAX(span->start_tsc, part->from_tsc), first_insn, end_insn;
-	struct replay replay = { writer->cut->trace->graph,
-				 &lane->encoder,
-				 keeps_run,
-				 encoder_pause,
-				 writer,
-				 MIN(latest_tsc_of(flow, span), part->to_tsc) };
-
-	if (span->state == SPAN_GAP && !recurs_by_itself(span)) {
-		if (lane->end_tsc == start_tsc || !lane->end_tsc)
-			break_off(lane, span->cause);
-		return;
-	}
 	if (lane->end_tsc != start_tsc && !writer->cut->trace->manifest->per_thread)
 		break_off(lane, GAP_CUT);
 	if (lane->thread != span->thread) {
 		end_turn(lane);
 		encoder_tick(&lane->encoder, start_tsc, TICK_FIRM);
 	}
-	if (enters_without_running(span))
-		encoder_enter(&lane->encoder, span->ip, 0);
-	if (span->state == SPAN_GAP || !ip_is_kernel(span->ip | span->next_ip))
-		usage_add_edges(writer->cut->usage, span);
+	lane->thread = span->thread;
+}
+
+static void write_gap(struct lane *lane, const struct span *gap, uint64_t from_tsc, uint64_t to_tsc)
+{
+	lane->end_tsc = from_tsc;
+	encoder_break(&lane->encoder, lane->next_ip);
+	break_off(lane, gap->cause);
+	encoder_tick(&lane->encoder, to_tsc, TICK_FIRM);
+	lane->thread = gap->thread;
+	lane->end_tsc = lane->latest_tsc = to_tsc;
+}
+
+static void write_part(struct writer *writer, const struct flow *flow, const struct span *span,
+		       const struct selection *part)
+{
+	struct lane *lane = lane_at(writer, &flow->unit);
+	struct replay replay = { writer->cut->trace->graph,
+				 &lane->encoder,
+				 keeps_run,
+				 encoder_pause,
+				 writer,
+				 MIN(latest_tsc_of(flow, span), part->to_tsc) };
+	uint64_t first_insn, end_insn;
+
+	take_turn(writer, lane, span, part->from_tsc);
+	if (span->state == SPAN_GAP && !recurs_by_itself(span)) {
+		write_gap(lane, span, part->from_tsc, MIN(span->end_tsc, part->to_tsc));
+		return;
+	}
 	selection_clip(part, flow, span, &first_insn, &end_insn);
+	if (part->from_tsc == span->start_tsc || span->state == SPAN_GAP)
+		enter_span(writer, &lane->encoder, flow, span);
+	encoder_sync(&lane->encoder);
+	if (span->state == SPAN_GAP ||
+	    (span->first_insn == span->end_insn && !ip_is_kernel(span->ip | span->next_ip)))
+		usage_add_edges(writer->cut->usage, span);
 	replay_span(&replay, flow, span, first_insn, end_insn);
-	*lane = (struct lane){ lane->encoder,	  lane->cutter,
-			       span->thread,	  MIN(span->end_tsc, part->to_tsc),
-			       replay.latest_tsc, span->next_ip };
+	lane->end_tsc = MIN(span->end_tsc, part->to_tsc);
+	lane->latest_tsc = replay.latest_tsc;
+	lane->next_ip = span->next_ip;
 	if (lane->encoder.out->len >= CHUNK_TARGET_BYTES)
 		hand_over(lane);
 }

@@ -104,6 +104,12 @@ static void put_psb(struct encoder *encoder)
 	put_packet(encoder, OPCODE_PSBEND, 0, 0);
 }
 
+void encoder_sync(struct encoder *encoder)
+{
+	if (!encoder->synced)
+		put_psb(encoder);
+}
+
 static bool needs_address(enum node_kind kind)
 {
 	return kind > NODE_CONDITIONAL;
@@ -139,9 +145,15 @@ void encoder_enter(struct encoder *encoder, uint64_t ip, uint8_t narrow_bits)
 	/* A mode comes with an address. */
 	if (mode != encoder->mode && !needs_address(encoder->branch))
 		encoder_halt(encoder, ip);
-	if (!encoder->running &&
-	    (!encoder->synced || (!encoder->timed && encoder->segment_bytes >= SEGMENT_TARGET_BYTES)))
+	if (!encoder->running && !encoder->timed && encoder->segment_bytes >= SEGMENT_TARGET_BYTES &&
+	    encoder->synced)
 		put_psb(encoder);
+	if (!encoder->synced && encoder->syncs_while_running && !ip_is_kernel(ip)) {
+		encoder->running = true;
+		encoder->mode = mode;
+		encoder_advance(encoder, ip, NODE_PLAIN);
+	}
+	encoder_sync(encoder);
 	if (mode != encoder->mode) {
 		encoder->mode = mode;
 		put_mode(encoder);
@@ -207,10 +219,19 @@ void encoder_halt(struct encoder *encoder, uint64_t next_ip)
 	encoder_pause(encoder, next_ip);
 }
 
+void encoder_break(struct encoder *encoder, uint64_t next_ip)
+{
+	if (encoder->branch == NODE_CONDITIONAL)
+		encoder_arrive(encoder, next_ip ?: encoder->ip);
+	else if (encoder->branch != NODE_PLAIN || encoder->ip != encoder->last_ip)
+		encoder_pause(encoder, next_ip);
+	encoder->running = false;
+	encoder->segment_bytes = 0; /* a PSB would claim a pause */
+}
+
 void encoder_overflow(struct encoder *encoder)
 {
-	if (!encoder->synced)
-		put_psb(encoder);
+	encoder_sync(encoder);
 	put_packet(encoder, OPCODE_OVF, 0, 0);
 	encoder_restart(encoder);
 }
@@ -219,7 +240,7 @@ void encoder_overflow(struct encoder *encoder)
 static bool wants_psb(const struct encoder *encoder, enum tick_kind kind)
 {
 	if (!encoder->running)
-		return !encoder->synced || encoder->segment_bytes >= SEGMENT_TARGET_BYTES;
+		return encoder->segment_bytes >= SEGMENT_TARGET_BYTES;
 	return encoder->syncs_while_running && kind == TICK_FIRM && encoder->branch == NODE_PLAIN &&
 	       !ip_is_kernel(encoder->ip);
 }
@@ -230,7 +251,8 @@ void encoder_tick(struct encoder *encoder, uint64_t tsc, enum tick_kind kind)
 		return;
 	if (kind != TICK_ESTIMATE) {
 		encoder->tsc = tsc;
-		(wants_psb(encoder, kind) ? put_psb : put_tsc)(encoder);
+		if (encoder->synced)
+			(wants_psb(encoder, kind) ? put_psb : put_tsc)(encoder);
 	} else if (encoder->cycle_ratio && encoder->synced && tsc >= encoder->estimate_tsc) {
 		put_cycles(encoder, tsc - encoder->estimate_tsc);
 		encoder->estimate_tsc = tsc;

@@ -38,6 +38,8 @@ void encoder_ptwrite(struct encoder *encoder, uint64_t payload);
 void encoder_pause(struct encoder *encoder, uint64_t next_ip);
 /* Stops it just after, as an interrupt would: the one way that perf takes without filters. */
 void encoder_halt(struct encoder *encoder, uint64_t next_ip);
+/* For the end of a chunk: writes no more than it takes to prove the last instruction. */
+void encoder_break(struct encoder *encoder, uint64_t next_ip);
 /* While off: says that trace is missing here. */
 void encoder_overflow(struct encoder *encoder);
 
@@ -48,3 +50,5 @@ void encoder_tick(struct encoder *encoder, uint64_t tsc, enum tick_kind kind);
 void encoder_flush(struct encoder *encoder);
 /* While off: what follows starts with a PSB, and can be decoded alone. */
 void encoder_restart(struct encoder *encoder);
+/* Writes that PSB now, and not with the first instruction. */
+void encoder_sync(struct encoder *encoder);

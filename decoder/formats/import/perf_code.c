@@ -11,6 +11,8 @@
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define IDENTITY_BYTES 24
+#define CPU_ENTRY_AREA 0xfffffe0000000000
+#define CPU_ENTRY_AREA_BYTES (1ULL << 39)
 
 struct build_id {
 	uint8_t size_bytes;
@@ -175,6 +177,10 @@ static struct error *take_mapping(PerfCode *code, const struct perf_event *event
 	/* Without the right to see addresses, perf says that the kernel is everywhere. */
 	if (!(event->misc & PERF_RECORD_MISC_MMAP_DATA) && !(file.in_kernel && map.start == 0))
 		add_mapping(code, &file, map, event->tsc);
+	/* Some kernels run their entry code from an alias, which perf did not always record. */
+	if (strcmp(path, KERNEL_NAME) == 0 && !event->tsc)
+		add_mapping(code, &file,
+			    (struct map_record){ PID_KERNEL, CPU_ENTRY_AREA, CPU_ENTRY_AREA_BYTES, 0, 0 }, 0);
 	return reader_finish(&r);
 }
 
