@@ -24,9 +24,9 @@ record -o untimed --per-thread -e intel_pt/tsc=0,mtc=0/u -- deterministic
 record -o build-ids -a --buildid-mmap -e intel_pt//u -- sh -c "$work"
 
 snap='kill -USR2 $PPID; sleep 0.3'
-record -o snapshot -a -Se -m,64 -e intel_pt/mtc_period=9/u -- \
+record -o snapshot -a -Se -m,64 -e intel_pt//u -- \
     sh -c "deterministic; $snap; deterministic; $snap; deterministic"
-record -o snapshot-wrapped -a -Se -m,8 -e intel_pt/mtc_period=9/u -- \
+record -o snapshot-wrapped -a -Se -m,8 -e intel_pt//u -- \
     sh -c "deterministic; $snap; $work; $work; $snap; $snap; deterministic"
 
 record -o full-buffer -a -m,4 -e intel_pt//u -- \

@@ -1,0 +1,177 @@
+"""Cuts hold the same as the whole for what they keep, and nothing of the rest."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.formats.listings import (
+    KERNEL_START,
+    differences,
+    first_difference,
+    kernel_symbols,
+    ours,
+    tids_named,
+    user_part,
+)
+from tests.formats.recordings import DETERMINISTIC
+from tests.support import flightpt, rows, run, single_step
+
+PROGRAM = ["--comm", "deterministic"]
+
+
+def cut(bundle, folder, *selection):
+    flightpt("cut", bundle, *selection, "-o", folder / "cut.fpt")
+    flightpt("verify", folder / "cut.fpt")
+    return folder / "cut.fpt"
+
+
+def window(bundle, start, end):
+    length = rows("info", bundle)[0]["duration_ns"]
+    return ["--from", f"{int(start * length)}ns", "--to", f"{int(end * length)}ns"]
+
+
+def unpacked(bundle, members="*.zst"):
+    stored = run("tar", "-xOf", bundle, "--wildcards", members, text=False).stdout
+    return run("zstd", "-dc", input=stored, text=False).stdout
+
+
+@pytest.mark.parametrize(
+    "name, start, end",
+    [
+        ("user", 0.3, 0.6),
+        ("kernel", 0.85, 0.9),
+        ("full-buffer", 0.02, 0.99),
+        ("snapshot-wrapped", 0.5, 1),
+    ],
+)
+def test_a_window_keeps_its_rows_and_their_ids(imported, name, start, end, tmp_path):
+    selection = window(imported(name), start, end)
+    part = cut(imported(name), tmp_path, *selection)
+    expected = flightpt("insns", imported(name), *selection, "--json").stdout
+    assert expected.count('"ip"') > 1000
+    assert flightpt("insns", part, "--json").stdout.split() == expected.split()
+    assert rows("threads", part) == rows("threads", imported(name), *selection)
+
+
+def test_a_window_drops_the_trace_and_code_outside_it(imported, tmp_path):
+    whole = imported("kernel")
+    part = cut(whole, tmp_path, *window(whole, 0.5, 0.51))
+    before, after = rows("info", whole)[0], rows("info", part)[0]
+    assert after["raw_bytes"] < before["raw_bytes"]
+    assert after["code_bytes"] < before["code_bytes"]
+
+
+def test_a_cpu_that_is_left_out_says_so(imported, tmp_path):
+    part = cut(imported("user"), tmp_path, "--cpu", 1)
+    assert not differences(ours(part), ours(imported("user"), "--cpu", 1))
+    gaps = rows("insns", part, "--cpu", 0)
+    assert {row["cause"] for row in gaps} == {"cut"}
+
+
+@pytest.mark.parametrize("name", ["user", "cyc", "overflow", "per-task", "untimed"])
+def test_a_process_keeps_its_instructions_times_and_calls(imported, name, tmp_path):
+    whole = imported(name)
+    selection = ["--pid", tids_named(whole, "deterministic")[0]]
+    part = cut(whole, tmp_path, *selection)
+
+    def table(command, keys, *arguments):
+        listed = rows(command, *arguments)
+        return [[row.get(key) for key in keys.split()] for row in listed]
+
+    def instructions(*arguments):
+        listed = table("insns", "ip cpu tid cause time_ns", "--no-events", *arguments)
+        return [row for row in listed if row[2]]
+
+    actual, expected = instructions(part), instructions(whole, *selection)
+    assert [row[:3] for row in actual if row[0]] == [r[:3] for r in expected if r[0]]
+    assert {row[3] for row in actual} == {row[3] for row in expected}
+    times = zip((r[4] for r in actual if r[0]), (r[4] for r in expected if r[0]))
+    resolution = rows("info", whole)[0]["resolution_ns"]
+    assert not resolution or max(abs(a - b) for a, b in times) <= max(resolution, 500)
+
+    calls = "tid function caller depth end inferred"
+    assert table("calls", calls, part) == table("calls", calls, whole, *selection)
+    totals = "pid tid comm instructions calls"
+    assert table("threads", totals, part) == table("threads", totals, whole, *selection)
+
+
+def test_a_process_and_a_window_together(imported, tmp_path):
+    whole = imported("user")
+    times = [r["time_ns"] for r in rows("insns", whole, *PROGRAM, "--no-events")]
+    selection = [*PROGRAM, "--from", f"{times[30_001]}ns", "--to", f"{times[90_003]}ns"]
+    actual = ours(cut(whole, tmp_path, *selection))
+    assert not differences(actual, ours(whole, *selection))
+
+
+def packet_addresses(trace):
+    """The addresses in PT that holds only the packets that our encoder writes."""
+    sizes = {b"\x02\x82": 16, b"\x02\x23": 2, b"\x19": 8, b"\x99": 2}
+    at, last, found = 0, 0, set()
+    while at < len(trace):
+        first = trace[at]
+        size = sizes.get(trace[at : at + (2 if first == 2 else 1)], 1)
+        last = 0 if size == 16 else last
+        if first & 0x1F in (0x01, 0x0D, 0x11, 0x1D) and first >> 5:
+            bits = {1: 16, 2: 32, 3: 48, 6: 64}[first >> 5]
+            size += bits // 8
+            low = int.from_bytes(trace[at + 1 : at + size], "little", signed=bits == 48)
+            last = (0 if bits == 48 else last >> bits << bits) | low % 2**64
+            found.add(last)
+        at += size
+    return found
+
+
+@pytest.mark.parametrize("name", ["user", "kernel"])
+def test_nothing_of_the_other_processes_is_left(imported, name, tmp_path):
+    whole = imported(name)
+    part = cut(whole, tmp_path, *PROGRAM)
+    programs = ["/usr/bin/sha1sum", "/bin/busybox"]
+    secrets = [b"/usr/bin/sha1sum", b"sha1sum\0", b"libc.so.6", b"/usr/bin/perf"]
+    secrets += [Path(program).read_bytes()[0x4000:0x4040] for program in programs]
+    everything, kept = unpacked(whole), unpacked(part) + part.read_bytes()
+    assert [secret for secret in secrets if secret not in everything] == []
+    assert [secret for secret in secrets if secret in kept] == []
+    state = unpacked(part, "state/*")
+    assert not re.search(rb"\b(sh|perf|busybox|migration/\d|rcu_preempt)\0", state)
+
+    steps = single_step(DETERMINISTIC)
+    in_trace = packet_addresses(unpacked(part, "pt/*"))
+    assert len(in_trace) > 10 and set(user_part(in_trace)) <= {0, *steps}
+    assert [row["comm"] for row in rows("threads", part)] == ["deterministic"] * 2
+    for listing in ours(part).values():
+        assert not first_difference(user_part(listing), steps)
+
+
+def test_system_calls_and_faults_stay_and_interrupts_go(imported, perf_files, tmp_path):
+    symbols = kernel_symbols(perf_files / "kernel")
+    selection = ["--pid", tids_named(imported("kernel"), "sha1sum")[0]]
+    part = cut(imported("kernel"), tmp_path, *selection)
+    (before,) = ours(imported("kernel"), *selection).values()
+    (after,) = ours(part).values()
+
+    def entries(listing, name):
+        return listing.count(symbols[name].start)
+
+    for own in ["do_syscall_64", "exc_page_fault", "do_exit"]:
+        assert entries(after, own) > 0.5 * entries(before, own) > 0
+    assert entries(after, "do_syscall_64") == entries(before, "do_syscall_64")
+    for borrowed in [
+        "sysvec_apic_timer_interrupt",
+        "hrtimer_interrupt",
+        "irq_enter_rcu",
+    ]:
+        assert entries(after, borrowed) == 0 < entries(before, borrowed)
+    assert entries(after, "__do_softirq") == 0
+
+    remaining = iter(before)
+    assert all(ip in remaining for ip in after), "the cut should only leave things out"
+    assert user_part(after) == user_part(before) and max(after) > KERNEL_START
+    gaps = [row for row in rows("insns", part, "--only-events") if "cause" in row]
+    assert {(row["cause"], row["tid"]) for row in gaps} == {("cut", None)}
+
+
+def test_an_empty_selection_writes_nothing(imported, tmp_path):
+    command = ["cut", imported("user"), "--pid", 1, "-o", tmp_path / "cut.fpt"]
+    assert "no selected thread ran" in flightpt(*command, status=1).stderr
+    assert not list(tmp_path.iterdir())
