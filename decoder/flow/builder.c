@@ -33,12 +33,12 @@ static void locate(struct builder *builder)
 		return;
 	builder_update_view(builder);
 	if (target->ip == builder->ip && target->view_tag == view->tag) {
-		builder->position = target->position;
+		builder->position = place_position(target->place);
 	} else if (view_find(view, &builder->feed, builder->ip, &mapping) && mapping.image &&
 		   mapping.image->content) {
 		builder->position = graph_position(builder->trace->graph, &mapping, builder->ip);
 		if (view->tag != VIEW_UNSETTLED && builder->position.node != NODE_NONE)
-			*target = (struct target){ builder->ip, view->tag, builder->position };
+			*target = (struct target){ builder->ip, view->tag, place_of(builder->position, 0) };
 	}
 }
 

@@ -13,7 +13,7 @@
 struct target {
 	uint64_t ip;
 	uint64_t view_tag;
-	struct position position;
+	uint64_t place;
 } __attribute__((aligned(32)));
 
 static inline struct target *target_slot(struct target *targets, uint64_t ip)

@@ -1,9 +1,9 @@
 #include "decoder/flow/graph.h"
 
-#include <sys/mman.h>
 #include <xxhash.h>
 
 #include "decoder/flow/instruction.h"
+#include "decoder/flow/pages.h"
 
 #define MAX_NODES (1U << NODE_BITS)
 #define MAX_PLACEMENTS (1U << 22)
@@ -49,24 +49,14 @@ static void text_free(void *text)
 	g_free(text);
 }
 
-/* Reserved whole, so that entries never move while other threads read them. */
-static void *reserve(size_t size)
-{
-	void *memory =
-		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	if (memory == MAP_FAILED)
-		g_error("cannot reserve %zu bytes of address space", size);
-	return memory;
-}
-
+/* The arrays are reserved whole, so that entries never move while other threads read them. */
 Graph *graph_new(uint64_t stack_switch_ip)
 {
 	Graph *graph = g_new(Graph, 1);
 
-	graph->nodes = reserve(MAX_NODES * sizeof(struct node));
+	graph->nodes = pages_reserve(MAX_NODES * sizeof(struct node));
 	graph->nodes[NODE_NONE].kind = NODE_INVALID;
-	graph->placements = reserve(MAX_PLACEMENTS * sizeof(struct placement));
+	graph->placements = pages_reserve(MAX_PLACEMENTS * sizeof(struct placement));
 	graph->index = g_new(struct graph_index, 1);
 	*graph->index = (struct graph_index){
 		.stack_switch_ip = stack_switch_ip,
@@ -91,8 +81,8 @@ void graph_free(Graph *graph)
 	g_ptr_array_unref(graph->index->texts);
 	g_mutex_clear(&graph->index->lock);
 	g_free(graph->index);
-	munmap(graph->placements, MAX_PLACEMENTS * sizeof(struct placement));
-	munmap(graph->nodes, MAX_NODES * sizeof(struct node));
+	pages_release(graph->placements, MAX_PLACEMENTS * sizeof(struct placement));
+	pages_release(graph->nodes, MAX_NODES * sizeof(struct node));
 	g_free(graph);
 }
 

@@ -19,7 +19,7 @@ static bool pushes_return(const struct node *node)
 static bool path_takes(const struct path *path, const struct node *node)
 {
 	return node->insns && path->count < PATH_MAX_NODES && !(node->switches_stack && path->count) &&
-	       !(pushes_return(node) && path->push_count == PATH_MAX_PUSHES);
+	       !(pushes_return(node) && path->pushed != NODE_NONE);
 }
 
 static bool stop(struct path *path, enum path_end end)
@@ -34,9 +34,9 @@ static bool follow_return(struct path *path)
 
 	if (compressed && !take_bit(&path->code))
 		return stop(path, PATH_CONTRADICTED);
-	path->pops = path->push_count == 0;
-	if (!path->pops)
-		path->next = path->pushes[--path->push_count];
+	path->pops = path->pushed == NODE_NONE;
+	path->next = path->pushed;
+	path->pushed = NODE_NONE;
 	if (!compressed)
 		return stop(path, PATH_NEEDS_TIP);
 	if (path->pops)
@@ -48,7 +48,7 @@ static bool follow_return(struct path *path)
 static bool follow_branch(struct path *path, const struct node *node)
 {
 	if (pushes_return(node))
-		path->pushes[path->push_count++] = node->next;
+		path->pushed = node->next;
 	switch (node->kind) {
 	case NODE_PLAIN:
 		path->next = node->next;
@@ -72,7 +72,8 @@ static bool follow_branch(struct path *path, const struct node *node)
 
 void path_follow(Graph *graph, uint32_t key, struct path *path)
 {
-	path->count = path->insns = path->calls = path->push_count = 0;
+	path->count = path->insns = path->calls = 0;
+	path->pushed = NODE_NONE;
 	path->pops = false;
 	path->end = PATH_PAUSES;
 	path->next = path_key_node(key);

@@ -14,7 +14,6 @@
 #define PATH_TO_TIP 1
 
 #define PATH_MAX_NODES 48
-#define PATH_MAX_PUSHES 3
 
 static inline uint32_t path_key(uint32_t node, uint32_t code)
 {
@@ -24,6 +23,17 @@ static inline uint32_t path_key(uint32_t node, uint32_t code)
 static inline uint32_t path_key_node(uint32_t key)
 {
 	return key >> PATH_CODE_BITS;
+}
+
+/* A placement and a path's key in one word. */
+static inline uint64_t place_of(struct position position, uint32_t code)
+{
+	return (uint64_t)position.placement << 32 | path_key(position.node, code);
+}
+
+static inline struct position place_position(uint64_t place)
+{
+	return (struct position){ path_key_node(place), place >> 32 };
 }
 
 enum path_end {
@@ -41,10 +51,9 @@ struct path {
 	enum path_end end;
 	uint32_t next;
 	uint32_t code; /* the bits that are left */
-	/* The net effect on the return-compression stack: pop one if `pops`, otherwise push these nodes. */
+	/* The net effect on the return-compression stack: at most one of these. */
 	bool pops;
-	uint32_t pushes[PATH_MAX_PUSHES];
-	uint32_t push_count;
+	uint32_t pushed; /* the node to return to, or NODE_NONE */
 };
 
 void path_follow(Graph *graph, uint32_t key, struct path *out);

@@ -74,15 +74,21 @@ static bool add_step(struct walk *walk, uint32_t key, uint64_t tally)
 	       fail(walk);
 }
 
-static void push_calls(struct walk *walk, const struct path *path)
+static void push_call(struct walk *walk, const struct path *path)
 {
 	struct return_stack *stack = &walk->stack;
+	uint32_t forgotten = RETURN_STACK_SIZE - RETURN_STACK_KEPT;
 
-	return_stack_make_room(stack);
-	for (uint32_t i = 0; i < path->push_count; i++) {
-		stack->nodes[stack->depth] = path->pushes[i];
-		stack->placements[stack->depth++] = walk->builder->position.placement;
+	if (path->pushed == NODE_NONE)
+		return;
+	if (stack->depth == RETURN_STACK_SIZE) {
+		memmove(stack->places + 1, stack->places + 1 + forgotten,
+			RETURN_STACK_KEPT * sizeof(*stack->places));
+		stack->depth = RETURN_STACK_KEPT;
+		stack->trusted_from -= MIN(stack->trusted_from, forgotten);
 	}
+	stack->places[++stack->depth] =
+		place_of((struct position){ path->pushed, walk->builder->position.placement }, 0);
 }
 
 /* SDM, "Indirect Transfer Compression for Returns": every return pops, compressed or not. */
@@ -101,9 +107,8 @@ static bool return_to_caller(struct walk *walk)
 
 	bool trusted = stack->depth > stack->trusted_from;
 
+	walk->builder->position = place_position(stack->places[stack->depth]);
 	drop_call(walk);
-	walk->builder->position =
-		(struct position){ stack->nodes[stack->depth], stack->placements[stack->depth] };
 	return trusted || jump(walk, graph_ip(walk->graph, walk->builder->position));
 }
 
@@ -120,7 +125,7 @@ static bool take_path(struct walk *walk, uint32_t code, struct path *path)
 		return fail(walk);
 	if (!node->switches_stack && !(path->end == PATH_NEEDS_TIP && code != PATH_TO_TIP))
 		stride_table_add(walk->strides, key, path);
-	push_calls(walk, path);
+	push_call(walk, path);
 	if (path->end == PATH_POPS)
 		return return_to_caller(walk);
 	if (path->pops)
@@ -193,7 +198,7 @@ static bool take_whole_node(struct walk *walk, const struct node *node)
 		return false;
 	if (node->kind < NODE_CONDITIONAL) {
 		path_follow(walk->graph, key, &path);
-		push_calls(walk, &path);
+		push_call(walk, &path);
 		walk->builder->position.node = path.next;
 	}
 	return true;
