@@ -11,7 +11,7 @@ all: $(BUILD)/flightpt-rec
 # The shared libarchive maps 35 MB of XML and Unicode libraries, which every bundle would then carry.
 $(BUILD)/flightpt-rec: $(BUILD)/obj/recorder/main.o $(RECORDER_OBJECTS) \
 		$(filter-out %/bundle.o %/tar_index.o,$(BUNDLE_OBJECTS))
-	$(LINK) -Wl,--gc-sections $^ $(RECORDER_LIBS) $(patsubst -larchive,-l:libarchive.a,$(BUNDLE_LIBS)) -lz -o $@
+	$(LINK) -Wl,--gc-sections,--export-dynamic-symbol=flightpt_self_test_step $^ $(RECORDER_LIBS) $(patsubst -larchive,-l:libarchive.a,$(BUNDLE_LIBS)) -lz -o $@
 
 $(BUILD)/bpf/recorder.bpf.o: bpf/recorder.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)

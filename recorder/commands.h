@@ -5,4 +5,6 @@
 
 MUST_CHECK struct error *doctor_main(const Options *options);
 MUST_CHECK struct error *run_main(const Options *options);
+MUST_CHECK struct error *snap_main(const Options *options);
+MUST_CHECK struct error *status_main(const Options *options);
 MUST_CHECK struct error *pack_main(const Options *options);

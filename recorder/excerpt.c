@@ -6,6 +6,7 @@
 #include "bundle/packer.h"
 #include "bundle/search.h"
 #include "recorder/descriptor.h"
+#include "recorder/folder.h"
 #include "recorder/needed_code.h"
 #include "recorder/ring_layout.h"
 #include "recorder/timebase.h"

@@ -7,11 +7,11 @@
 
 #include "bundle/file.h"
 #include "recorder/descriptor.h"
-#include "recorder/privileges.h"
-#include "recorder/worker.h"
+#include "recorder/job_pool.h"
 
-#define OPENING_THREADS 16
-#define COPYING_THREADS 4
+/* For each file system. */
+#define OPENING_THREADS 3
+#define COPYING_THREADS 2
 #define OPENING_PATIENCE_US (250 * G_TIME_SPAN_MILLISECOND)
 #define SETTLING_PATIENCE_US (3 * G_TIME_SPAN_SECOND)
 #define VDSO "[vdso]"
@@ -35,7 +35,7 @@ struct Images {
 	GMutex lock;
 	GCond changed;
 	Ring *ring;
-	GThreadPool *openers, *copiers; /* NULL once the owner is gone */
+	JobPool *openers, *copiers;
 	GHashTable *by_id, *by_key;
 	GArray *finished; /* ids */
 	uint64_t last_id;
@@ -55,6 +55,7 @@ struct finding {
 	int fd;
 	GBytes *content;
 	struct error *err;
+	bool is_settled;
 };
 
 static void images_clear(void *data)
@@ -69,6 +70,8 @@ static void images_clear(void *data)
 	g_hash_table_unref(images->by_id);
 	g_array_unref(images->finished);
 	ring_unref(images->ring);
+	job_pool_free(images->openers);
+	job_pool_free(images->copiers);
 }
 
 static void image_free(void *data)
@@ -116,15 +119,9 @@ static void image_finish(Images *images, struct image *image, struct capture cap
 
 static void image_copy(void *job, void *data)
 {
-	static __thread bool is_prepared;
+
 	struct image *image = job;
 	Images *images = data;
-
-	if (!is_prepared) {
-		thread_name("copy");
-		privileges_drop();
-		is_prepared = true;
-	}
 
 	/* What is in shared memory and is not ELF comes from a JIT, and changes. */
 	bool is_shared_memory = g_str_has_prefix(image->path, "/memfd:") ||
@@ -145,12 +142,10 @@ static void image_copy(void *job, void *data)
 	g_atomic_rc_box_release_full(images, images_clear);
 }
 
-static void image_queue(Images *images, struct image *image)
+static void image_queue(Images *images, struct image *image, dev_t device)
 {
-	if (!images->copiers)
-		return;
 	g_atomic_rc_box_acquire(images);
-	g_thread_pool_push(images->copiers, image, NULL);
+	job_pool_push(images->copiers, device, image);
 }
 
 /* Every 64-bit process has the recorder's own vDSO. */
@@ -170,8 +165,17 @@ static struct finding vdso_find(const struct mapped_file *file)
 				 .err = error_context(err, "its process was gone") };
 }
 
-static struct finding file_find(const struct mapped_file *file)
+/* A file that is known already need not be opened. */
+static bool opening_settle(Images *images, Opening *opening, const char *key)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&images->lock);
+
+	return !opening->image && (opening->image = g_hash_table_lookup(images->by_key, key));
+}
+
+static struct finding file_find(Images *images, Opening *opening)
+{
+	const struct mapped_file *file = &opening->file;
 	struct finding finding = { .fd = -1 };
 	struct stat status;
 	AUTO_FD path_fd = -1;
@@ -181,7 +185,9 @@ static struct finding file_find(const struct mapped_file *file)
 		return finding;
 	finding.key = g_strdup_printf("%lx %lx %lx %lx.%lx %s", status.st_dev, status.st_ino, status.st_size,
 				      status.st_ctim.tv_sec, status.st_ctim.tv_nsec, file->path);
-	finding.err = regular_file_reopen(path_fd, &finding.fd);
+	finding.is_settled = opening_settle(images, opening, finding.key);
+	if (!finding.is_settled)
+		finding.err = regular_file_reopen(path_fd, &finding.fd);
 	return finding;
 }
 
@@ -210,7 +216,7 @@ static void finding_apply(Images *images, Opening *opening, struct finding *find
 	}
 	image->fd = g_steal_fd(&finding->fd);
 	image->content = g_steal_pointer(&finding->content);
-	image_queue(images, image);
+	image_queue(images, image, opening->file.device);
 }
 
 static void opening_clear(void *opening)
@@ -223,13 +229,12 @@ static void opening_run(void *job, void *data)
 	Opening *opening = job;
 	Images *images = data;
 
-	thread_name("open");
-
-	struct finding finding =
-		strcmp(opening->file.path, VDSO) == 0 ? vdso_find(&opening->file) : file_find(&opening->file);
+	struct finding finding = strcmp(opening->file.path, VDSO) == 0 ? vdso_find(&opening->file)
+								       : file_find(images, opening);
 
 	g_mutex_lock(&images->lock);
-	finding_apply(images, opening, &finding);
+	if (!finding.is_settled)
+		finding_apply(images, opening, &finding);
 	g_cond_broadcast(&images->changed);
 	g_mutex_unlock(&images->lock);
 	g_free(finding.key);
@@ -245,9 +250,10 @@ Images *images_new(Ring *ring)
 	Images *images = g_atomic_rc_box_new0(Images);
 
 	images->ring = ring_ref(ring);
-	images->openers = g_thread_pool_new(opening_run, images, OPENING_THREADS, FALSE, NULL);
-	/* Exclusive, since these threads give up their privileges. */
-	images->copiers = g_thread_pool_new(image_copy, images, COPYING_THREADS, TRUE, NULL);
+	images->openers = job_pool_new(
+		&(struct job_pool_options){ "flightpt-open", OPENING_THREADS, false, opening_run, images });
+	images->copiers = job_pool_new(
+		&(struct job_pool_options){ "flightpt-copy", COPYING_THREADS, true, image_copy, images });
 	images->by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, image_free);
 	images->by_key = g_hash_table_new(g_str_hash, g_str_equal);
 	images->finished = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -256,12 +262,6 @@ Images *images_new(Ring *ring)
 
 void images_free(Images *images)
 {
-	if (!images)
-		return;
-	g_mutex_lock(&images->lock);
-	g_thread_pool_free(g_steal_pointer(&images->openers), FALSE, FALSE);
-	g_thread_pool_free(g_steal_pointer(&images->copiers), FALSE, FALSE);
-	g_mutex_unlock(&images->lock);
 	g_atomic_rc_box_release_full(images, images_clear);
 }
 
@@ -292,7 +292,7 @@ Opening *images_open(Images *images, const struct mapped_file *file)
 		return opening;
 	}
 	g_atomic_rc_box_acquire(images);
-	g_thread_pool_push(images->openers, g_atomic_rc_box_acquire(opening), NULL);
+	job_pool_push(images->openers, file->device, g_atomic_rc_box_acquire(opening));
 	return opening;
 }
 
@@ -318,7 +318,7 @@ uint64_t images_add_memory(Images *images, const char *path, GBytes *content, GB
 
 	image->content = g_bytes_ref(content);
 	image->symbols = symbols ? g_bytes_ref(symbols) : NULL;
-	image_queue(images, image);
+	image_queue(images, image, 0);
 	return image->id;
 }
 

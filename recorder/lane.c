@@ -176,7 +176,9 @@ static void pt_flush(Lane *lane, enum order order, uint64_t now_tsc)
 	} else if (!lane->event) {
 		cutter_lose(pt_writer_cutter(lane->writer), lane->online ? GAP_NOT_TRACED : GAP_OFFLINE, 0);
 		cutter_flush(pt_writer_cutter(lane->writer), now_tsc);
-	} else if (order != ORDER_TICK) {
+	} else if (order == ORDER_TICK) {
+		pt_overwrite_survey(&lane->overwrite);
+	} else {
 		overwrite_drain(lane);
 	}
 }
@@ -190,6 +192,11 @@ static void figures_publish(Lane *lane)
 	lane->figures.buffer_losses = lane->stream.losses;
 	if (lane->writer)
 		lane->figures.pt = *pt_writer_figures(lane->writer);
+	lane->figures.tracing = lane->event;
+	lane->figures.oldest_tsc = lane->overwrite.oldest_tsc;
+	rate_update(&lane->figures.raw, lane->figures.pt.traced_bytes);
+	rate_update(&lane->figures.stored, lane->figures.pt.stored_bytes);
+	rate_update(&lane->figures.switches, lane->figures.schedule.switches);
 }
 
 static void lane_flush(Lane *lane, enum order order)
@@ -214,6 +221,7 @@ static void lane_serve(void *context, enum order order)
 		lane->started = true;
 		probes_roll_call(lane->setup->probes, OUTLET_SCHEDULE, lane->cpu);
 		pt_start(lane);
+		figures_publish(lane);
 	} else if (order == ORDER_HOLD) {
 		if (lane->event && lane->setup->pt.overwrite)
 			pt_overwrite_hold(&lane->overwrite);

@@ -4,6 +4,7 @@
 
 #include "recorder/probes.h"
 #include "recorder/pt_event.h"
+#include "recorder/rate.h"
 #include "recorder/schedule_writer.h"
 #include "recorder/worker.h"
 
@@ -27,10 +28,12 @@ Worker *lane_worker(Lane *lane);
 
 struct lane_figures {
 	unsigned cpu;
-	bool online, traced;
+	bool online, traced, tracing;
 	struct pt_figures pt;
 	struct schedule_figures schedule;
 	uint64_t buffer_losses;
+	uint64_t oldest_tsc; /* in an overwriting buffer, roughly; otherwise 0 */
+	struct rate raw, stored, switches;
 };
 
 /* As of the last tick or flush. Any thread. */

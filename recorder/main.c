@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "bundle/spelling.h"
 #include "recorder/child.h"
 #include "recorder/commands.h"
 #include "recorder/log.h"
@@ -20,6 +21,19 @@ static struct error *run_check(const Options *options)
 	return NULL;
 }
 
+static struct error *doctor_check(const Options *options)
+{
+	if (g_strcmp0(options->output, "-") == 0)
+		return error_new("doctor prints its findings, so -o takes a file");
+	return no_operands(options);
+}
+
+static struct error *status_check(const Options *options)
+{
+	return options->json && options->prometheus ? error_new("give --json or --prometheus, not both")
+						    : no_operands(options);
+}
+
 static struct error *pack_check(const Options *options)
 {
 	if (!options->operands[0] || options->operands[1] || !options->output)
@@ -34,10 +48,13 @@ static const struct command_row {
 	struct error *(*main)(const Options *options);
 	const char *operands, *summary;
 } commands[] = {
-	{ "doctor", COMMAND_DOCTOR, no_operands, doctor_main, NULL,
+	{ "doctor", COMMAND_DOCTOR, doctor_check, doctor_main, NULL,
 	  "Can this machine record? If not, why, and what to do" },
 	{ "run", COMMAND_RUN, run_check, run_main, "[-- COMMAND...]",
 	  "Record the whole machine, until the end or a signal" },
+	{ "snap", COMMAND_SNAP, no_operands, snap_main, NULL, "Ask the running recorder for a bundle" },
+	{ "status", COMMAND_STATUS, status_check, status_main, NULL,
+	  "Show what the running recorder holds and costs" },
 	{ "pack", COMMAND_PACK, pack_check, pack_main, "RING -o FILE",
 	  "Make a bundle from what a dead recorder left" },
 };
@@ -50,6 +67,16 @@ static void usage(FILE *stream)
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		fprintf(stream, "  %-8s%s\n", commands[i].name, commands[i].summary);
 	fputs("\n" PROGRAM " COMMAND --help lists its options. flightpt reads the bundles.\n", stream);
+}
+
+static void unknown_report(const char *word)
+{
+	struct spelling spelling = spelling_of(word);
+	struct error *err = error_new("there is no command \"%s\"", word);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		spelling_consider(&spelling, commands[i].name);
+	log_error(spelling.nearest ? error_remedy(err, "did you mean %s?", spelling.nearest) : err);
 }
 
 static int command_run(const struct command_row *row, int argc, char **argv)
@@ -93,7 +120,7 @@ int main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	if (*word)
-		log_line("there is no command \"%s\"", word);
+		unknown_report(word);
 	usage(stderr);
 	return EXIT_USAGE;
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "bundle/quantity.h"
+#include "bundle/spelling.h"
 #include "recorder/config.h"
 #include "recorder/descriptor.h"
 #include "recorder/timebase.h"
@@ -200,12 +201,21 @@ static struct error *setting_apply(const struct setting *setting, const char *va
 
 static struct error *config_apply(void *options, const char *name, const char *value)
 {
-	for (const struct setting *setting = settings; setting < settings + G_N_ELEMENTS(settings); setting++)
-		if ((setting->commands & COMMAND_RUN) && setting != config_setting &&
-		    strcmp(setting->name, name) == 0)
+	struct spelling spelling = spelling_of(name);
+
+	for (const struct setting *setting = settings; setting < settings + G_N_ELEMENTS(settings);
+	     setting++) {
+		if (!(setting->commands & COMMAND_RUN) || setting == config_setting)
+			continue;
+		if (strcmp(setting->name, name) == 0)
 			return error_context(setting_apply(setting, value, options), "%s", name);
-	return error_remedy(error_new("there is no setting \"%s\"", name),
-			    "the names are the flags of flightpt-rec run --help");
+		spelling_consider(&spelling, setting->name);
+	}
+
+	struct error *err = error_new("there is no setting \"%s\"", name);
+
+	return spelling.nearest ? error_remedy(err, "did you mean %s?", spelling.nearest)
+				: error_remedy(err, "the names are the flags of flightpt-rec run --help");
 }
 
 struct error *options_parse_config(Options *options, struct bytes text)
@@ -257,6 +267,8 @@ static struct error *flags_apply(const GArray *flags, enum command command, Opti
 	if (command != COMMAND_RUN) {
 		g_clear_pointer(&options->output, g_free);
 		options->for_ns = 0;
+		options->overwrite = false;
+		g_ptr_array_set_size(options->triggers, 0);
 	}
 	for (size_t i = 0; !err && i < flags->len; i++) {
 		struct flag flag = g_array_index(flags, struct flag, i);

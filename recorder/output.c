@@ -11,6 +11,16 @@ struct Output {
 	PendingFile *file; /* NULL for standard output */
 };
 
+char *output_dated_name(void)
+{
+	g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+	g_autofree char *time = g_date_time_format(now, "%Y%m%dT%H%M%S.%fZ");
+	g_autofree char *host =
+		g_strcanon(g_strdup(g_get_host_name()), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_');
+
+	return g_strdup_printf("flightpt-%s-%s.fpt", host, time);
+}
+
 struct error *output_open(const char *path, Output **out)
 {
 	g_autoptr(Output) output = g_new0(Output, 1);

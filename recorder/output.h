@@ -3,7 +3,12 @@
 
 #include "recorder/excerpt.h"
 
+#define DATED_NAME_PATTERN "flightpt-*-2[0-9][0-9][0-9][0-1][0-9][0-3][0-9]T*Z.fpt"
+
 typedef struct Output Output;
+
+/* A name for a bundle, from the host and the time. Free it with g_free(). */
+char *output_dated_name(void);
 
 MUST_CHECK struct error *output_open(const char *path, Output **out);
 void output_free(Output *output);

@@ -4,7 +4,8 @@
 #include "recorder/descriptor.h"
 #include "recorder/log.h"
 #include "recorder/output.h"
-#include "recorder/ring.h"
+
+#include "recorder/folder.h"
 #include "recorder/ring_layout.h"
 #include "recorder/timebase.h"
 
@@ -66,7 +67,7 @@ struct error *pack_main(const Options *options)
 	g_autoptr(Output) output = NULL;
 	AUTO_FD ring_fd = -1;
 	uint64_t epoch = 0;
-	struct error *err = ring_lock_folder(ring, &ring_fd);
+	struct error *err = folder_lock(ring, "ring", &ring_fd);
 
 	if (err)
 		return err->code == EWOULDBLOCK

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
+#include "recorder/folder.h"
 #include "recorder/kernel_file.h"
-#include "recorder/ring_layout.h"
 
 GArray *proc_list(void)
 {

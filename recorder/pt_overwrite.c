@@ -2,6 +2,11 @@
 
 #include <xxhash.h>
 
+#include "bundle/psb.h"
+
+#define TICKS_PER_SURVEY 4
+#define SURVEY_POINTS 16
+
 /* The kernel does not count wraps. This much holds a PSB with its time, so it cannot be written twice. */
 #define FINGERPRINT_BYTES (64U << 10)
 
@@ -25,6 +30,28 @@ static uint64_t fingerprint_before(const PtEvent *event, uint64_t head)
 struct pt_overwrite pt_overwrite_new(PtEvent *event, PtWriter *writer)
 {
 	return (struct pt_overwrite){ event, writer, .fingerprint = fingerprint_before(event, 0) };
+}
+
+void pt_overwrite_survey(struct pt_overwrite *overwrite)
+{
+	const PtEvent *event = overwrite->event;
+	uint64_t now_tsc = tsc_now(), oldest_tsc = now_tsc;
+
+	if (overwrite->ticks++ % TICKS_PER_SURVEY)
+		return;
+	for (size_t position = 0; position < event->aux_bytes;
+	     position += MAX(event->aux_bytes / SURVEY_POINTS, FINGERPRINT_BYTES)) {
+		struct bytes live = pt_event_bytes(event, position, FINGERPRINT_BYTES);
+		size_t offset = psb_find(live);
+		struct psb_status status;
+
+		if (offset == live.size)
+			return;
+		if (psb_parse((struct bytes){ live.data + offset, live.size - offset }, &status) &&
+		    status.has_tsc)
+			oldest_tsc = MIN(oldest_tsc, tsc_extend(status.tsc, now_tsc));
+	}
+	overwrite->oldest_tsc = oldest_tsc;
 }
 
 void pt_overwrite_hold(struct pt_overwrite *overwrite)

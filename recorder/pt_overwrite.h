@@ -11,9 +11,14 @@ struct pt_overwrite {
 	uint64_t fingerprint; /* of the bytes before it */
 	uint64_t stopped_tsc; /* 0 while tracing */
 	uint64_t resumed_tsc;
+	uint64_t oldest_tsc; /* as of the last survey; 0 until the buffer wraps */
+	unsigned ticks;
 };
 
 struct pt_overwrite pt_overwrite_new(PtEvent *event, PtWriter *writer);
+
+/* Call it every tick. Now and then it looks how far back the buffer goes, without stopping the trace. */
+void pt_overwrite_survey(struct pt_overwrite *overwrite);
 
 /* Stops the trace. */
 void pt_overwrite_hold(struct pt_overwrite *overwrite);

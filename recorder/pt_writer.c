@@ -36,10 +36,9 @@ static void chunk_store(void *context, struct chunk *cut, struct bytes raw)
 	writer->orphaned |= writer->broken;
 	if (writer->broken)
 		return;
-	if (!writer->figures.first_tsc || chunk.gap == GAP_OVERWRITTEN)
-		writer->figures.first_tsc = chunk.first_tsc;
+
 	writer->figures.last_tsc = chunk.last_tsc;
-	writer->figures.kept_bytes += raw.size;
+
 	writer->figures.stored_bytes += writer->track.stored->len;
 }
 

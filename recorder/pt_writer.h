@@ -24,9 +24,9 @@ Cutter *pt_writer_cutter(PtWriter *writer);
 
 struct pt_figures {
 	uint64_t traced_bytes; /* what the CPU wrote */
-	uint64_t kept_bytes, stored_bytes; /* before and after compression */
+	uint64_t stored_bytes;
 	uint64_t shed_segments;
-	uint64_t first_tsc, last_tsc; /* of the chunks since the last overwritten gap */
+	uint64_t last_tsc; /* of the newest chunk */
 };
 
 const struct pt_figures *pt_writer_figures(const PtWriter *writer);

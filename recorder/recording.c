@@ -22,6 +22,7 @@ struct Recording {
 	struct cpus seen;
 	bool stopped;
 	uint64_t ticks;
+	struct rate cpu_ns; /* under lanes_lock */
 };
 
 static struct error *cpus_check(const struct cpus *chosen)
@@ -212,6 +213,9 @@ bool recording_tick(Recording *recording)
 	if (!timebase_refresh(recording->setup.timebase))
 		return false;
 	new_cpus_follow(recording);
+	g_mutex_lock(&recording->lanes_lock);
+	rate_update(&recording->cpu_ns, clock_now_ns(CLOCK_PROCESS_CPUTIME_ID));
+	g_mutex_unlock(&recording->lanes_lock);
 	/* A measured conversion gets better as its baseline doubles. */
 	recording->ticks++;
 	if (!timebase_is_published(recording->setup.timebase) && !(recording->ticks & (recording->ticks - 1)))
@@ -293,5 +297,6 @@ struct recording_figures recording_figures(Recording *recording)
 		g_array_append_val(lanes, figures);
 	}
 	return (struct recording_figures){ tsc_now(), lanes, state_figures(recording->state),
-					   ring_usage(recording->setup.ring) };
+					   ring_usage(recording->setup.ring),
+					   recording->cpu_ns.per_second / 1e9 };
 }

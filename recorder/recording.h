@@ -36,6 +36,7 @@ struct snapshot_request {
 MUST_CHECK struct error *recording_snapshot(Recording *recording, const struct snapshot_request *request,
 					    Excerpt **out, double *out_seconds);
 
+/* Sets off a trigger, unless `text` is NULL. Returns once every trigger up to now has been handed on. */
 void recording_trigger(Recording *recording, const char *text);
 
 const Manifest *recording_description(const Recording *recording);
@@ -45,6 +46,7 @@ struct recording_figures {
 	GArray *lanes; /* struct lane_figures; the caller frees it */
 	struct state_figures state;
 	struct ring_usage ring;
+	double cpu_cores; /* that the recorder has kept busy lately */
 };
 
 struct recording_figures recording_figures(Recording *recording);

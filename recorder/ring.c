@@ -4,13 +4,14 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/file.h>
+
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "bundle/file.h"
 #include "bundle/search.h"
 #include "recorder/descriptor.h"
+#include "recorder/folder.h"
 #include "recorder/log.h"
 #include "recorder/ring_layout.h"
 #include "recorder/timebase.h"
@@ -125,41 +126,13 @@ void ring_note_unsynced(Ring *ring, const char *path)
 		g_hash_table_add(ring->unsynced, g_strdup(path));
 }
 
-struct error *ring_lock_folder(const char *path, int *out_fd)
-{
-	AUTO_FD fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (fd < 0)
-		return error_errno(errno, "cannot open the ring %s", path);
-	if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
-		struct error *err = error_new("a recorder is using the ring %s", path);
-
-		err->code = EWOULDBLOCK;
-		return err;
-	}
-	*out_fd = g_steal_fd(&fd);
-	return NULL;
-}
-
 static struct error *folder_prepare(Ring *ring)
 {
-	struct stat status;
+	struct error *err = private_folder_claim(ring->path, "ring", &ring->fd);
 
-	if (g_mkdir_with_parents(ring->path, 0700) < 0)
-		return error_errno(errno, "cannot create the ring %s", ring->path);
-
-	struct error *err = ring_lock_folder(ring->path, &ring->fd);
-
-	if (err)
-		return err->code == EWOULDBLOCK ? error_remedy(err, "stop it, or choose another --ring")
-						: err;
-	if (fstat(ring->fd, &status) < 0 || status.st_uid != geteuid() ||
-	    (status.st_mode & (S_IWGRP | S_IWOTH)))
-		return error_remedy(error_new("other users can write to the ring %s", ring->path),
-				    "give it a folder that the recorder's user owns, with mode 0700");
-	if (mkdirat(ring->fd, RING_CODE_FOLDER, 0700) < 0 && errno != EEXIST)
+	if (!err && mkdirat(ring->fd, RING_CODE_FOLDER, 0700) < 0 && errno != EEXIST)
 		return error_errno(errno, "cannot write to the ring %s", ring->path);
-	return NULL;
+	return err;
 }
 
 static void epoch_take_stock(Ring *ring, uint64_t epoch)

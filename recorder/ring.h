@@ -14,9 +14,6 @@ Ring *ring_ref(Ring *ring);
 void ring_unref(Ring *ring);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ring, ring_unref)
 
-/* Opens and locks a ring's folder. The error's code is EWOULDBLOCK while a recorder has it. */
-MUST_CHECK struct error *ring_lock_folder(const char *path, int *out_fd);
-
 /* Deletes a temporary ring. */
 void ring_delete(Ring *ring);
 

@@ -7,6 +7,7 @@
 
 #include "bundle/file.h"
 #include "recorder/descriptor.h"
+#include "recorder/folder.h"
 #include "recorder/ring_layout.h"
 
 /* Code may take this much of a ring. */

@@ -17,9 +17,3 @@ char *content_path(struct content_id id);
 
 /* Within a span. */
 char *stream_file_name(enum stream_kind kind, uint32_t lane);
-
-/* The names in a folder, in no order; none if it cannot be read. Free them with g_strfreev(). */
-char **folder_names(int parent_fd, const char *path);
-
-/* The numbers that follow `prefix` in a folder's names, as a sorted array of uint64_t. */
-GArray *folder_numbers(int parent_fd, const char *path, const char *prefix);

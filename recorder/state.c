@@ -14,6 +14,7 @@
 struct State {
 	struct state_setup setup;
 	Worker *worker;
+	GMutex orders_lock;
 	Sideband *sideband;
 	Images *images;
 	KernelText *kernel; /* NULL if the kernel is not traced */
@@ -306,6 +307,8 @@ uint64_t state_stack_switch_ip(const State *state)
 
 static void state_write(State *state)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&state->orders_lock);
+
 	worker_order(state->worker, ORDER_FLUSH);
 	worker_await(state->worker);
 }
@@ -318,7 +321,7 @@ void state_flush(State *state)
 	state_write(state);
 }
 
-void state_trigger(State *state, const char *text)
+static void trigger_post(State *state, const char *text)
 {
 	struct event *event = event_new(EVENT_RECORD, tsc_now(), bytes_of_text(text));
 
@@ -326,7 +329,13 @@ void state_trigger(State *state, const char *text)
 	event->record.trigger =
 		(struct trigger_record){ TID_UNKNOWN, TID_UNKNOWN, (const char *)event->storage };
 	g_async_queue_push(state->inbox, event);
-	worker_nudge(state->worker);
+}
+
+void state_trigger(State *state, const char *text)
+{
+	if (text)
+		trigger_post(state, text);
+	state_write(state);
 }
 
 struct state_figures state_figures(State *state)

@@ -29,10 +29,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(State, state_free)
 
 uint64_t state_stack_switch_ip(const State *state);
 
-/* Returns when all up to now, with its code, is in the ring. One thread at a time. */
+/* Returns when all up to now, with its code, is in the ring. Any thread. */
 void state_flush(State *state);
 
-/* Sets off a trigger that no thread caused. Any thread. */
+/* Sets off a trigger that no thread caused, unless `text` is NULL, and hands on all up to now. Any thread. */
 void state_trigger(State *state, const char *text);
 
 struct state_figures {
