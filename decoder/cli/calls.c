@@ -45,6 +45,7 @@ static void json_call(const struct printer *printer, const struct thread *thread
 	json_string(out, "id", id);
 	json_number(out, "pid", thread->process->pid);
 	json_number(out, "tid", thread_identity(thread, call->start_tsc)->tid);
+	json_cpu(invocation, call->id.lane);
 	json_key(out, "function");
 	labels_write(printer->labels, call->kind, call->function);
 	json_key(out, "caller");

@@ -2,6 +2,7 @@
 
 #include "decoder/threads/stack/crossing.h"
 #include "decoder/threads/stack/fibers.h"
+#include "decoder/threads/stack/idiom.h"
 #include "decoder/threads/stack/landing.h"
 
 /* How many frames a branch may leave when nothing says that it changed the stack pointer. */
@@ -76,6 +77,10 @@ static void follow_steered(struct strand *strand, const struct move *move, const
 {
 	const struct frame *top = strand_top(strand);
 
+	if (top && top > strand_bottom(strand) + 1 && function_resumes_unwinding(top->function)) {
+		strand_close_from(strand, top - 1, END_UNWIND);
+		top = strand_top(strand);
+	}
 	strand->has_fibers |= move->flags & BY_SWITCHING;
 	if (fibers_resume(strand, to))
 		return;
@@ -173,6 +178,7 @@ static void follow_return(struct strand *strand, const struct move *move, const 
 	if (from_stub || !top || !top->function) {
 		landing_settle(strand, to);
 	} else if (!to->function || (to->flags & TO_PROBE)) {
+		strand->probed |= to->flags & TO_PROBE;
 		strand_close(strand, END_RETURN);
 	} else if ((move->flags & BY_STEERING) && (top->return_ip || (move->flags & BY_SWITCHING))) {
 		follow_steered(strand, move, to);

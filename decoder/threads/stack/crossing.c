@@ -146,6 +146,8 @@ static void start_program(struct strand *strand, const struct arrival *to)
 static void come_back(struct strand *strand, struct frame marker, const struct arrival *to)
 {
 	bool user = !ip_is_kernel(to->ip), probed = strand->probed || (to->flags & TO_PROBE);
+	const struct stack *stack = &strand->stack;
+	struct move move;
 
 	if (user && marker.kind == FRAME_SYSCALL && ending_signal(strand))
 		marker = close_marker(strand, ending_signal(strand));
@@ -157,6 +159,9 @@ static void come_back(struct strand *strand, struct frame marker, const struct a
 	if (user &&
 	    has_execed(strand, marker.kind == FRAME_KERNEL ? strand->chain.start_tsc : marker.call_tsc)) {
 		start_program(strand, to);
+	} else if (marker.kind == FRAME_INTERRUPT && move_emulated(strand->ledger->trace, stack->thread,
+								   marker.call_ip, stack->tsc, to, &move)) {
+		branch_follow_any(strand, &move);
 	} else if (user && !probed && marker.kind != FRAME_KERNEL && (to->flags & TO_START) &&
 		   strand_top(strand)) {
 		open_marker(strand, marker_of(strand, FRAME_SIGNAL, marker.call_ip, marker.return_ip));

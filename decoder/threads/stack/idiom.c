@@ -2,6 +2,8 @@
 
 #include <Zydis/Zydis.h>
 
+#include "decoder/flow/instruction.h"
+
 #define OPCODE_CALL 0xe8
 #define OPCODE_INT3 0xcc
 #define CALL_BYTES 5
@@ -204,4 +206,26 @@ struct departure departure_of(Symbols *symbols, const struct mapping *mapping, c
 	else if (node->kind == NODE_RETURN || node->kind == NODE_INDIRECT_JUMP)
 		departure_steer(&departure, mapping, node);
 	return departure;
+}
+
+bool function_resumes_unwinding(const struct function *function)
+{
+	return function && is_named(function, (const char *const[]){ "Unwind_Resume", NULL });
+}
+
+bool move_emulated(const Trace *trace, const struct thread *thread, uint64_t ip, uint64_t tsc,
+		   const struct arrival *to, struct move *out)
+{
+	struct mapping mapping = trace_mapping(trace, thread, ip, tsc);
+	struct instruction insn = instruction_decode(code_at(&mapping, ip, INSN_MAX_BYTES));
+	struct departure from = { .function = arrival_at(trace->symbols, &mapping, ip).function,
+				  .end_ip = ip + insn.length,
+				  .kind = insn.kind,
+				  .length = insn.length };
+
+	if (insn.kind < NODE_JUMP || insn.kind > NODE_CONDITIONAL ||
+	    from.end_ip + insn.displacement != to->ip)
+		return false;
+	move_between(&from, to, 0, out);
+	return true;
 }

@@ -20,6 +20,14 @@ struct arrival arrival_at(Symbols *symbols, const struct mapping *mapping, uint6
 /* The same, for an address as a thread saw it. */
 struct arrival arrival_in(const Trace *trace, const struct thread *thread, uint64_t ip, uint64_t tsc);
 
+/* Whether it goes on with an exception after a cleanup. Its caller is then done with, even under recursion.
+ */
+bool function_resumes_unwinding(const struct function *function);
+
+/* The move of the direct call or jump at `ip`, if that is what the kernel did in its place to get to `to`. */
+bool move_emulated(const Trace *trace, const struct thread *thread, uint64_t ip, uint64_t tsc,
+		   const struct arrival *to, struct move *out);
+
 struct departure departure_of(Symbols *symbols, const struct mapping *mapping, const struct node *node);
 
 static inline enum move_kind jump_kind(const struct departure *from, const struct arrival *to)

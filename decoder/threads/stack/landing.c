@@ -80,7 +80,7 @@ static struct frame *find_function(struct strand *strand, const struct function 
 {
 	struct frame *frame = find(strand, strand_top(strand), reach, 0, function);
 
-	if (frame && frame != strand_top(strand) && frame > strand_bottom(strand) &&
+	if (frame && (frame != strand_top(strand) || reach > NEAR_FRAMES) && frame > strand_bottom(strand) &&
 	    find(strand, frame - 1, NEAR_FRAMES, 0, function))
 		frame->inferred = strand->chain.doubtful = true;
 	return frame;
