@@ -9,9 +9,10 @@ BPF_SKELETON := $(BUILD)/bpf/recorder.skel.h
 all: $(BUILD)/flightpt-rec
 
 # The shared libarchive maps 35 MB of XML and Unicode libraries, which every bundle would then carry.
+# The linker drops the formats that need them, but asks for zlib and liblzma before it does.
 $(BUILD)/flightpt-rec: $(BUILD)/obj/recorder/main.o $(RECORDER_OBJECTS) \
 		$(filter-out %/bundle.o %/tar_index.o,$(BUNDLE_OBJECTS))
-	$(LINK) -Wl,--gc-sections,--export-dynamic-symbol=flightpt_self_test_step $^ $(RECORDER_LIBS) $(patsubst -larchive,-l:libarchive.a,$(BUNDLE_LIBS)) -lz -o $@
+	$(LINK) -Wl,--gc-sections,--export-dynamic-symbol=flightpt_self_test_step $^ $(RECORDER_LIBS) $(patsubst -larchive,-l:libarchive.a,$(BUNDLE_LIBS)) -lz -llzma -o $@
 
 $(BUILD)/bpf/recorder.bpf.o: bpf/recorder.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)
