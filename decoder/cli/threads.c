@@ -1,6 +1,9 @@
 #include "decoder/analysis/activity.h"
 #include "decoder/cli/command.h"
 
+#define MIN_COMM_WIDTH 16
+#define MAX_COMM_WIDTH 40
+
 static void print_json(struct invocation *invocation, const struct activity *activity)
 {
 	const struct thread *thread = activity->thread;
@@ -19,14 +22,14 @@ static void print_json(struct invocation *invocation, const struct activity *act
 	json_row_end(out);
 }
 
-static void print_text(Output *out, const struct activity *activity)
+static void print_text(Output *out, const struct activity *activity, int comm_width)
 {
 	const struct thread *thread = activity->thread;
 	const struct identity *identity = thread_identity(thread, activity->last_tsc);
 	char duration[DURATION_TEXT_BYTES];
 
 	output_printf(out, "%8d %8d  ", thread->process->pid, identity->tid);
-	output_name(out, identity->comm, 16);
+	output_name(out, identity->comm, comm_width);
 	output_number(out, activity->instructions, 15);
 	output_number(out, activity->calls, 13);
 	output_printf(out, "%10s", duration_format(activity->on_cpu_ns, duration));
@@ -36,19 +39,35 @@ static void print_text(Output *out, const struct activity *activity)
 	output_text(out, "\n");
 }
 
+/* The names of kernel threads can be longer than others. */
+static int widest_comm(const GArray *activities)
+{
+	size_t width = MIN_COMM_WIDTH;
+
+	for (size_t i = 0; i < activities->len; i++) {
+		const struct activity *activity = &g_array_index(activities, struct activity, i);
+
+		width = MAX(width, strnlen(thread_identity(activity->thread, activity->last_tsc)->comm,
+					   MAX_COMM_WIDTH));
+	}
+	return (int)width;
+}
+
 static struct error *threads_run(struct invocation *invocation)
 {
 	g_autoptr(Workers) workers = invocation_workers(invocation, NULL);
 	g_autoptr(GArray) activities = activity_measure(workers, &invocation->selection);
+	int comm_width = widest_comm(activities);
 
 	if (!invocation->json)
-		output_printf(invocation->out, "%8s %8s  %-16s%15s%13s%10s%7s\n", "PID", "TID", "COMM",
-			      "INSTRUCTIONS", "CALLS", "ON CPU", "GAPS");
+		output_printf(invocation->out, "%8s %8s  %-*s%15s%13s%10s%7s\n", "PID", "TID", comm_width,
+			      "COMM", "INSTRUCTIONS", "CALLS", "ON CPU", "GAPS");
 	for (size_t i = 0; i < activities->len; i++) {
 		if (invocation->json)
 			print_json(invocation, &g_array_index(activities, struct activity, i));
 		else
-			print_text(invocation->out, &g_array_index(activities, struct activity, i));
+			print_text(invocation->out, &g_array_index(activities, struct activity, i),
+				   comm_width);
 	}
 	return NULL;
 }
