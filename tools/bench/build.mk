@@ -1,9 +1,10 @@
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,libipt-blocks multiply)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,drain libipt-blocks multiply)
 
 $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/native/%.o $(BUILD)/obj/tools/bench/native/support.o $(BUNDLE_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) $^ -lipt $(BUNDLE_LIBS) -o $@
+	$(LINK) $^ -lipt $(RECORDER_LIBS) $(BUNDLE_LIBS) -o $@
 
+$(BUILD)/bench/drain: $(RECORDER_OBJECTS)
 $(BUILD)/bench/multiply: $(call objects,decoder/formats/draft.c decoder/formats/spool.c)
 
 .PHONY: bench bench-build

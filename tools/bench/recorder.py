@@ -55,6 +55,6 @@ def size(workloads: list[Workload]) -> Iterator[Result]:
     """Stored trace against perf's, for the same workload"""
     for workload in workloads:
         theirs = (recordings.perf_recording(workload) / "data/data").stat().st_size
-        ours = rows("info", recordings.bundle(workload))[0]["stored_bytes"]
+        ours = rows("info", recordings.streamed_bundle(workload))[0]["stored_bytes"]
         detail = f"{ours / 1e6:.1f} MB against {theirs / 1e6:.1f} MB"
         yield Result(workload.name, theirs / ours, Target(2.5, 5), detail)

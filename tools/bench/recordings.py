@@ -12,23 +12,28 @@ from tools.project import BUILD, CACHE, FLIGHTPT, RECORDER
 
 FOLDER = CACHE / "bench"
 LARGE_MACHINE_CPUS = 128
-# The guest is slow but its clock is not. At this period MTCs are as rare as on silicon.
-MTC_RESOLUTION = "3us"
-PERF_EVENT = "intel_pt/mtc_period=6/"
+# Nothing is compressed until the end, so the trace is the workload's, not the recorder's.
+UNDISTURBED = "--overwrite --buffer 256M --size 2G"
 
 
 def bundle(workload: Workload, cycles: bool = False, shrink: int = 1) -> Path:
-    resolution = "cycle" if cycles else MTC_RESOLUTION
-    record = f"flightpt-rec run -o result --resolution {resolution} --"
+    resolution = "--resolution cycle" if cycles else ""
+    record = f"flightpt-rec run -o result {UNDISTURBED} {resolution} --"
     name = _name(workload, shrink) + ("-cyc.fpt" if cycles else ".fpt")
     return _record(name, workload, RECORDER, _script(workload, record, shrink))
+
+
+def streamed_bundle(workload: Workload) -> Path:
+    """Recorded as by default, with the recorder compressing beside the workload."""
+    script = _script(workload, "flightpt-rec run -o result --", shrink=1)
+    return _record(f"{workload.name}-streamed.fpt", workload, RECORDER, script)
 
 
 def perf_recording(workload: Workload, shrink: int = 1) -> Path:
     """A folder with perf's `data`, and its copies of the binaries in `code`."""
     record = (
         "mkdir result; perf --buildid-dir /out/result/code record -q -a --kcore "
-        f"-m 256,16384 -e {PERF_EVENT} -o result/data --"
+        "-m 256,16384 -e intel_pt// -o result/data --"
     )
     name = _name(workload, shrink) + ".perf"
     return _record(name, workload, "perf", _script(workload, record, shrink))
@@ -45,7 +50,7 @@ def imported(recording: Path) -> Path:
 def large_machine(raw_bytes: int) -> Path:
     script = f"""{REDIS.setup}
         {REDIS_CLIENT} -l -n 500 >/dev/null & sleep 1
-        flightpt-rec run -o result --resolution {MTC_RESOLUTION} --for 3s
+        flightpt-rec run -o result {UNDISTURBED} --for 3s
     """
     source = _record("redis-steady.fpt", REDIS, RECORDER, script)
     multiply = [BUILD / "bench/multiply", source, LARGE_MACHINE_CPUS, raw_bytes]

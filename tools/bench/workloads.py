@@ -29,7 +29,10 @@ class Workload:
 
     def machine(self, *tools: str | Path) -> Machine:
         programs = [*self.programs, *tools]
-        return Machine(programs, self.files, memory_mib=3072, timeout_s=1200)
+        # The guest is slow but its clock is not: coarse MTCs are as rare as on silicon.
+        return Machine(
+            programs, self.files, memory_mib=3072, timeout_s=1200, coarse_mtc=True
+        )
 
 
 def _compressor(name: str, options: str, size: int) -> Workload:

@@ -25,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--disk", type=Path, metavar="IMAGE", help="mounted at /disk, made if missing")
     add("--disk-size", type=int, default=Machine.disk_mib, metavar="MIB")
     add("--timeout", type=float, default=Machine.timeout_s, metavar="SECONDS")
+    add("--coarse-mtc", action="store_true", help="offer no MTC period under 3 us")
     add("--console", action="store_true", help="show the kernel's messages at the end")
     return parser.parse_args()
 
@@ -47,6 +48,7 @@ def main() -> int:
         disk=arguments.disk,
         disk_mib=arguments.disk_size,
         timeout_s=arguments.timeout,
+        coarse_mtc=arguments.coarse_mtc,
     )
     script = arguments.script.read() if arguments.script else arguments.command
     try:

@@ -50,6 +50,7 @@ class Machine:
     disk: Path | None = None
     disk_mib: int = 256
     timeout_s: float = 300
+    coarse_mtc: bool = False
 
     def run(self, script: str, out: Path, echo: bool = False) -> Run:
         """Runs `script` with `sh -e` in /out, whose files then appear in `out`."""
@@ -98,7 +99,7 @@ class Machine:
         tsc_khz = tool_output(BUILD / "vm/tsc-khz").strip()
         append = f"{KERNEL_ARGUMENTS} tsc_early_khz={tsc_khz} {self.kernel_arguments}"
         return [
-            *qemu.arguments(PLUGIN, work / "console", disks),
+            *qemu.arguments(PLUGIN, self.coarse_mtc, work / "console", disks),
             *["-smp", str(self.cpus), "-m", str(self.memory_mib), "-append", append],
             *["-kernel", str(kernel.image), "-initrd", str(work / "initramfs")],
         ]

@@ -38,11 +38,16 @@ def _symbols(binary: Path, *options: str) -> set[str]:
     return set(listing.split())
 
 
-def arguments(plugin: Path, console: Path, disks: list[Path]) -> list[str]:
+def arguments(
+    plugin: Path, coarse_mtc: bool, console: Path, disks: list[Path]
+) -> list[str]:
     """The script's output goes to stdout, and the disks become /dev/vda, /dev/vdb."""
     words = [PROGRAM, "-accel", "tcg,thread=multi", "-cpu", CPU, "-no-reboot"]
     words += ["-nodefaults", "-nic", "none", "-display", "none"]
-    words += ["-plugin", _escaped(plugin)]
+    words += [
+        "-plugin",
+        f"{_escaped(plugin)},coarse_mtc={'on' if coarse_mtc else 'off'}",
+    ]
     words += ["-serial", f"file:{console}", "-serial", "stdio"]
     # Not NVMe, which needs no module: QEMU 7.2's stalls for good under deep queues.
     for disk in disks:

@@ -6,10 +6,12 @@
 enum {
 	LEAF_FEATURES = 0x7,
 	FEATURE_PT = 1 << 25,
+	LEAF_PT = 0x14,
+	FINE_MTC_PERIODS = (1 << 0 | 1 << 3) << 16,
 	ANY_SUBLEAF = -1,
 };
 
-static const struct {
+static struct {
 	uint32_t leaf;
 	int64_t subleaf;
 	uint32_t eax, ebx, ecx, edx;
@@ -17,13 +19,20 @@ static const struct {
 	/* PMU version 2, with four general and three fixed counters of 48 bits. */
 	{ 0xa, ANY_SUBLEAF, 0x07300402, 0, 0, 0x603 },
 	/* CYC, PSB periods and MTC; tables of many entries, and single-range output. */
-	{ 0x14, 0, 1, 0xa, 0x7, 0 },
+	{ LEAF_PT, 0, 1, 0xa, 0x7, 0 },
 	/* MTC periods 0, 3, 6 and 9; PSB periods 0 to 5; all CYC thresholds. */
-	{ 0x14, 1, 0x02490000, 0x003f3fff, 0, 0 },
+	{ LEAF_PT, 1, 0x02490000, 0x003f3fff, 0, 0 },
 	{ 0x15, ANY_SUBLEAF, 2, 2 * TSC_PER_CRYSTAL_TICK, 0, 0 },
 	/* An invariant TSC. */
 	{ 0x80000007, ANY_SUBLEAF, 0, 0, 0, 1 << 8 },
 };
+
+void cpuid_offer_only_coarse_mtc(void)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(answers); i++)
+		if (answers[i].leaf == LEAF_PT && answers[i].subleaf == 1)
+			answers[i].eax &= ~FINE_MTC_PERIODS;
+}
 
 void cpuid_amend(const struct guest_cpu *cpu, uint32_t leaf, uint32_t subleaf)
 {

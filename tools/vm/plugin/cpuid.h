@@ -10,5 +10,8 @@ enum {
 	CPUID_LEAF_OVERFLOW = 0x4f564600
 };
 
+/* Offers no MTC period under 6. Call it before the guest starts. */
+void cpuid_offer_only_coarse_mtc(void);
+
 /* Call just after the instruction has run, with the EAX and ECX that it ran with. */
 void cpuid_amend(const struct guest_cpu *cpu, uint32_t leaf, uint32_t subleaf);

@@ -189,9 +189,11 @@ static void add_cpu(uint64_t id G_GNUC_UNUSED, unsigned int index)
 
 EXPORTED int qemu_plugin_version = 1;
 
-EXPORTED int qemu_plugin_install(uint64_t id, const void *info G_GNUC_UNUSED, int argc G_GNUC_UNUSED,
-				 char **argv G_GNUC_UNUSED)
+EXPORTED int qemu_plugin_install(uint64_t id, const void *info G_GNUC_UNUSED, int argc, char **argv)
 {
+	for (int i = 0; i < argc; i++)
+		if (g_str_equal(argv[i], "coarse_mtc=on"))
+			cpuid_offer_only_coarse_mtc();
 	blocks = g_ptr_array_new_with_free_func(g_free);
 	qemu_plugin_register_vcpu_init_cb(id, add_cpu);
 	qemu_plugin_register_vcpu_tb_trans_cb(id, translate_block);
