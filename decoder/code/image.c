@@ -164,20 +164,6 @@ const struct image *images_add_code(Images *images, const struct code_record *re
 	return image;
 }
 
-static void list_image(void *key G_GNUC_UNUSED, void *image, void *list)
-{
-	g_ptr_array_add(list, image);
-}
-
-GPtrArray *images_list(Images *images)
-{
-	GPtrArray *list = g_ptr_array_new();
-
-	g_hash_table_foreach(images->by_id, list_image, list);
-	g_hash_table_foreach(images->by_code, list_image, list);
-	return list;
-}
-
 static bool piece_read(Content *content, size_t index)
 {
 	uint64_t offset = index * CONTENT_CHUNK_BYTES;

@@ -29,9 +29,6 @@ void images_describe(Images *images, const struct image_record *record);
 const struct image *images_find(Images *images, uint64_t id);
 const struct image *images_add_code(Images *images, const struct code_record *record);
 
-/* Every image, in no particular order. */
-GPtrArray *images_list(Images *images);
-
 /* Up to `size` bytes from `offset`: fewer at the end or before damage. They stay valid, each at its offset in
  * one buffer. */
 struct bytes content_read(Content *content, uint64_t offset, uint64_t size);
