@@ -1,4 +1,5 @@
 #include "decoder/cli/insn_printer.h"
+#include "decoder/cli/stack_options.h"
 
 #define UNLIMITED UINT64_MAX
 
@@ -103,7 +104,7 @@ static void print_tail(struct invocation *invocation, Cursor *cursor, const stru
 static struct error *insns_run(struct invocation *invocation)
 {
 	struct id id;
-	struct error *err = usage_error(check_options(&id));
+	struct error *err = usage_error(check_options(&id)) ?: stacks_check(invocation);
 
 	if (err)
 		return err;

@@ -35,8 +35,9 @@ struct error *stacks_check(const struct invocation *invocation)
 
 	if (manifest->traces_user || manifest->traces_kernel)
 		return NULL;
-	return error_remedy(error_new("this bundle was recorded without Intel PT, so it holds no calls"),
-			    "`flightpt threads` and `flightpt timeline` show who ran when");
+	return error_remedy(
+		error_new("this bundle was recorded without Intel PT, so it holds no calls or instructions"),
+		"`flightpt threads` and `flightpt timeline` show who ran when");
 }
 
 void text_thread_title(Output *out, const struct thread *thread, uint64_t tsc)

@@ -46,7 +46,7 @@ const struct flightpt_symbol *flightpt_symbol(struct flightpt_cursor *cursor)
 		return NULL;
 
 	const struct mapping *mapping = item_mapping(cursor->trace, cursor->item);
-	const struct function *function = symbols_function(cursor->symbols, mapping, cursor->item->ip);
+	const struct function *function = symbols_function(cursor->trace->symbols, mapping, cursor->item->ip);
 
 	cursor->symbol = (struct flightpt_symbol){ function_name(function),
 						   cursor->item->ip - function_ip(function, mapping),
@@ -72,8 +72,8 @@ const struct flightpt_source *flightpt_source(struct flightpt_cursor *cursor, si
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
 
 	if (is_on(cursor, ITEM_INSN))
-		symbols_source(cursor->symbols, item_mapping(cursor->trace, cursor->item), cursor->item->ip,
-			       frames);
+		symbols_source(cursor->trace->symbols, item_mapping(cursor->trace, cursor->item),
+			       cursor->item->ip, frames);
 	if (depth >= frames->len)
 		return NULL;
 

@@ -12,14 +12,12 @@ struct listed_thread {
 
 struct flightpt_trace {
 	Trace *trace;
-	Symbols *symbols;
 	_Atomic unsigned int jobs;
 	GArray *threads; /* struct listed_thread; NULL until they are asked for */
 };
 
 struct flightpt_cursor {
 	const Trace *trace;
-	Symbols *symbols;
 	GArray *tids;
 	Workers *workers;
 	Cursor *cursor;

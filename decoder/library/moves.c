@@ -7,7 +7,6 @@ static struct flightpt_cursor *cursor_over(struct flightpt_trace *trace, const s
 	Workers *workers = workers_new(trace->trace, trace->jobs, NULL);
 
 	*cursor = (struct flightpt_cursor){ .trace = trace->trace,
-					    .symbols = trace->symbols,
 					    .tids = selection->tids,
 					    .workers = workers,
 					    .cursor = cursor_new(workers, selection, CURSOR_ALL) };

@@ -44,10 +44,9 @@ struct flightpt_error *flightpt_open(const char *path, const char *const *debug_
 
 	if (err)
 		return error_publish(err);
+	trace->symbols = symbols_new(trace->images, trace->state, folders);
 	*out = g_new(struct flightpt_trace, 1);
-	**out = (struct flightpt_trace){ .trace = trace,
-					 .symbols = symbols_new(trace->images, trace->state, folders),
-					 .jobs = g_get_num_processors() };
+	**out = (struct flightpt_trace){ .trace = trace, .jobs = g_get_num_processors() };
 	return NULL;
 }
 
@@ -56,7 +55,7 @@ void flightpt_close(struct flightpt_trace *trace)
 	if (!trace)
 		return;
 	g_clear_pointer(&trace->threads, g_array_unref);
-	symbols_free(trace->symbols);
+	symbols_free(trace->trace->symbols);
 	trace_free(trace->trace);
 	g_free(trace);
 }

@@ -192,7 +192,9 @@ static void find_parent(Binary *binary, struct function *function, const struct 
 	const struct symbol *parent = table_find_name(binary->table, name, symbol);
 
 	function->flags |= FUNCTION_COLD;
-	if (parent && parent->address != symbol->address)
+	parent = parent ? table_find(binary->table, parent->address) : NULL;
+	/* By way of aliases, cold parts could otherwise be each other's parents. */
+	if (parent && !g_strstr_len(parent->name ?: "", parent->name_bytes, COLD_SUFFIX))
 		function->parent = function_of(binary, parent);
 }
 
