@@ -3,17 +3,23 @@
 import functools
 
 from tests.support import flightpt, program, rows
+from tools.project import RECORDER
 from tools.vm import Machine
 
 DETERMINISTIC = program("deterministic")
-MACHINE = Machine(programs=["perf", DETERMINISTIC])
+MACHINE = Machine(programs=["perf", RECORDER, DETERMINISTIC], modules=["dummy"])
 
-# perf records, so that its own decoder can be asked about the same trace.
+# perf makes most of them, so that its own decoder can be asked about the same trace.
 SCRIPT = r"""
+modprobe dummy
 record() { perf --buildid-dir /out/cache record -q "$@"; }
 record -o user -e intel_pt//u -- sh -c 'deterministic & deterministic; wait'
 record -o kernel --kcore -e intel_pt// -- deterministic
 record -o untimed --per-thread -e intel_pt/tsc=0,mtc=0/u -- deterministic
+
+date +%s > before
+flightpt-rec run -o module.fpt -- ip link set dummy0 address 02:00:00:00:00:01 up
+date +%s > after
 """
 
 

@@ -1,11 +1,13 @@
 import bisect
+import json
 import re
+from datetime import datetime
 
 import pytest
 
 from tests.insns.recordings import DETERMINISTIC, copies, listing, recorded
 from tests.names.tour import objdump
-from tests.support import flightpt, rows, run, single_step
+from tests.support import corpus, flightpt, rows, run, single_step
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +80,8 @@ def test_text_has_the_same_rows(user):
 
 def test_a_listing_starts_at_any_id(bundle):
     found = listing(bundle, "--tail", 60_000)
-    events = [index for index, row in enumerate(found) if "event" in row]
-    for index in (999, 10_000, len(found) // 2, events[len(events) // 2]):
+    events = [at for at in range(999, len(found) - 999) if "event" in found[at]]
+    for index in (999, 10_000, len(found) // 2, *events[-2:]):
         start = ("insns", bundle, "--id", found[index]["id"], "--count", 30)
         after, before = rows(*start), rows(*start, "--backwards")
         assert len(instructions(after)) == len(instructions(before)) == 30
@@ -149,19 +151,45 @@ def test_kinds_of_control_flow_agree_with_objdump(user):
     assert len({kind for _, kind in seen}) == 6
 
 
-def test_kernel_functions_are_those_of_kallsyms(kernel):
-    names = {}
-    for line in (kernel.parent / "kernel/kcore_dir/kallsyms").read_text().splitlines():
-        address, kind, name = line.split()[:3]
+@pytest.mark.parametrize("name", ["kernel", "module"])
+def test_kernel_functions_are_those_of_kallsyms(name, run_guest):
+    bundle, names = recorded(run_guest, name), {}
+    for line in (bundle.parent / "kernel/kcore_dir/kallsyms").read_text().splitlines():
+        address, kind, symbol = line.split()[:3]
         if kind in "tTwW":
-            names.setdefault(int(address, 16), set()).add(name)
+            names.setdefault(int(address, 16), set()).add(symbol)
     starts = sorted(names)
-    found = instructions(rows("insns", kernel, "--symbols", "-n", 200_000))
-    functions = {int(row["ip"], 16): row["function"] for row in found}
-    assert len(set(functions.values())) > 300
-    for address, function in functions.items():
-        if address >> 63:
-            assert function in names[starts[bisect.bisect(starts, address) - 1]]
+    comm = "ip" if name == "module" else "deterministic"
+    text = flightpt("insns", bundle, "--json", "--symbols", "--comm", comm).stdout
+    found = set(re.findall(r'"(0xffff\w+)","function":"(.*?)".*"file":"(.*)"', text))
+    assert len({function for _, function, _ in found}) > 300
+    assert ("[dummy]" in {file for _, _, file in found}) == (name == "module")
+    for address, function, file in found:
+        if file != "[bpf]":
+            start = starts[bisect.bisect(starts, int(address, 16)) - 1]
+            assert function in names[start]
+
+
+def test_wall_clock_time_is_that_of_the_traced_machine(run_guest):
+    bundle = recorded(run_guest, "module")
+    before, after = (int((bundle.parent / n).read_text()) for n in ("before", "after"))
+    for row in rows("insns", bundle, "--comm", "ip", "--wall", "--tail", 3):
+        assert before <= datetime.fromisoformat(row["wall"]).timestamp() < after + 1
+
+
+def test_a_hardware_trace_reads_as_in_lldb(tmp_path):
+    source, bundle = corpus("lldb/intelpt-multi-core-trace/trace.json"), tmp_path / "b"
+    dump = "thread trace dump instructions 2 --json --kind --forwards --count 3000"
+    output = run("lldb-22", "-b", "-o", f"trace load {source}", "-o", dump).stdout
+    keys = ("loadAddress", "symbol", "controlFlowKind", "source", "line", "column")
+    items = json.loads(output.splitlines()[-1])
+    theirs = [[each[key] for key in keys] for each in items if "loadAddress" in each]
+    flightpt("import", source, "-o", bundle)
+    found = rows("insns", bundle, "--tid", 3497496, "--symbols", "-k", "-s")
+    keys = ("ip", "function", "kind", "source", "line", "column")
+    ours = [[row[key] for key in keys] for row in instructions(found)]
+    assert len(theirs) > 2000
+    assert json.dumps(theirs)[1:-1] in json.dumps(ours)
 
 
 def test_bounds_hold_the_times_that_perf_gives(user):

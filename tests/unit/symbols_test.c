@@ -1,6 +1,9 @@
 /* Functions as other commands use them: their flags, their identity, and the search by name. */
 #include "tests/unit/support/scene.h"
 
+#include <fcntl.h>
+
+#include "decoder/code/names/elf_file.h"
 #include "decoder/code/symbols.h"
 
 #define BASE 0x10000000
@@ -27,11 +30,17 @@ static World world_open(Scene *scene)
 	return (World){ scene, trace, symbols_new(trace->images, trace->state, NULL) };
 }
 
-static GByteArray *read_program(const char *name)
+static char *program_path(const char *name)
 {
 	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
 	g_autofree char *folder = g_path_get_dirname(self);
-	g_autofree char *path = g_build_filename(folder, "../programs", name, NULL);
+
+	return g_build_filename(folder, "../programs", name, NULL);
+}
+
+static GByteArray *read_program(const char *name)
+{
+	g_autofree char *path = program_path(name);
 	char *bytes;
 	size_t size;
 
@@ -275,6 +284,38 @@ static void the_kernel_is_named_from_kallsyms(void **state G_GNUC_UNUSED)
 	assert_ptr_equal(the_function(&world, "dummy_xmit"), xmit);
 }
 
+/* A program stands in for vmlinux: its text is the kernel's, at another address than it was linked for. */
+static void a_moved_kernel_gets_its_lines_from_a_debug_file(void **state G_GNUC_UNUSED)
+{
+	static const char kallsyms[] = "ffffffff81000000 T _stext\n";
+	g_auto(World) named = world_of("named");
+	g_autofree char *path = program_path("named");
+	g_autoptr(ElfFile) vmlinux = elf_file_take(open(path, O_RDONLY));
+	g_autoptr(GPtrArray) folders = g_ptr_array_new();
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
+	struct image_record image = { .kind = IMAGE_MEMORY,
+				      .path = "[kernel]",
+				      .build_id = elf_file_build_id(vmlinux) };
+	Scene *scene = scene_with_code("90");
+	struct section text;
+
+	assert_true(elf_file_find(vmlinux, ".text", &text));
+	image.symbols = draft_add_content(scene->draft,
+					  (struct bytes){ (const uint8_t *)kallsyms, strlen(kallsyms) });
+	map_image(scene, PID_KERNEL, KERNEL, image, elf_file_bytes(vmlinux, &text));
+	g_ptr_array_add(folders, path);
+
+	g_auto(World) world = world_open(scene);
+	g_autoptr(Symbols) symbols = symbols_new(world.trace->images, world.trace->state, folders);
+	uint64_t ip = KERNEL + the_function(&named, "complain")->offset - text.header.sh_offset;
+	struct mapping mapping = mapping_at(&world, ip);
+
+	symbols_source(symbols, &mapping, ip, frames);
+	assert_int_equal(frames->len, 1);
+	assert_string_equal(g_array_index(frames, struct source_frame, 0).function, "complain");
+	assert_int_equal(g_array_index(frames, struct source_frame, 0).line, line_of("fputs(text"));
+}
+
 static void generated_code_has_the_name_that_it_came_with(void **state G_GNUC_UNUSED)
 {
 	g_auto(World) world = world_with_kernel();
@@ -350,6 +391,7 @@ int main(void)
 		cmocka_unit_test(unwind_information_tells_a_stripped_cold_part),
 		cmocka_unit_test(copies_of_a_file_share_their_functions),
 		cmocka_unit_test(the_kernel_is_named_from_kallsyms),
+		cmocka_unit_test(a_moved_kernel_gets_its_lines_from_a_debug_file),
 		cmocka_unit_test(generated_code_has_the_name_that_it_came_with),
 		cmocka_unit_test(a_damaged_file_still_gives_a_function_that_holds_each_address),
 	};
