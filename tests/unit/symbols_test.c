@@ -352,6 +352,7 @@ static void a_damaged_file_still_gives_a_function_that_holds_each_address(void *
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
 	Scene *scene = scene_with_code("90");
+	g_autoptr(GPtrArray) found = NULL;
 	size_t lines = 0;
 
 	for (uint64_t copy = 0; copy < COPIES; copy++) {
@@ -376,9 +377,7 @@ static void a_damaged_file_still_gives_a_function_that_holds_each_address(void *
 		}
 	}
 	assert_true(lines > 0);
-	expect_search(
-		&world, "named.c:99999",
-		"check the file's name; lines need debug information, in the program or under --debug-dir");
+	assert_null(symbols_search(world.symbols, "named.c:20", &found));
 }
 
 int main(void)

@@ -241,8 +241,11 @@ const struct function *binary_function(Binary *binary, uint64_t offset)
 	const struct function *function =
 		address_of(binary, offset, &address) ? function_at(binary, address) : NULL;
 
-	return function ?: g_hash_table_lookup(binary->functions, &offset) ?:
-		add_function(binary, offset, 1, FUNCTION_UNNAMED | FUNCTION_UNBOUNDED);
+	/* Segments that contradict each other can put a function's start anywhere. */
+	if (function && offset - function->offset < function->size_bytes)
+		return function;
+	return g_hash_table_lookup(binary->functions, &offset)
+		       ?: add_function(binary, offset, 1, FUNCTION_UNNAMED | FUNCTION_UNBOUNDED);
 }
 
 const GArray *binary_table(Binary *binary)
