@@ -103,18 +103,32 @@ static uint32_t pace_next_tick(const struct pace *pace, uint64_t insn)
 	return tick_after(pace->flow, pace->span, insn);
 }
 
+/*
+ * Time that passes between two packets was spent on the way to the second. So of several ticks in a row, the
+ * first is when the next instruction started, and the rest go to that instruction, not to the one before.
+ */
 void pace_seek(struct pace *pace, uint64_t insn)
 {
-	pace->tick = pace_next_tick(pace, insn);
+	const struct span *span = pace->span;
+
+	if (insn >= span->end_insn || insn <= span->first_insn) {
+		*pace = (struct pace){ pace->flow,
+				       span,
+				       .from_insn = insn,
+				       .insns = 1,
+				       .tick = span->first_tick,
+				       .from_tsc = insn >= span->end_insn ? span->end_tsc : span->start_tsc };
+		return;
+	}
+	pace->tick = pace_next_tick(pace, insn - 1);
 
 	struct tick from = knot(pace, (int64_t)pace->tick - 1), to = knot(pace, pace->tick);
 
-	if (insn >= to.insn)
-		from = to;
-	pace->from_insn = from.insn;
-	pace->from_tsc = from.tsc;
-	pace->insns = MAX(to.insn - from.insn, 1);
-	pace->ticks_per_insn = (MIN(to.tsc - from.tsc, UINT64_MAX >> PACE_SHIFT) << PACE_SHIFT) / pace->insns;
+	pace->ticks_per_insn =
+		(MIN(to.tsc - from.tsc, UINT64_MAX >> PACE_SHIFT) << PACE_SHIFT) / (to.insn - from.insn);
+	pace->from_insn = from.insn + 1;
+	pace->from_tsc = from.tsc + (pace->ticks_per_insn >> PACE_SHIFT);
+	pace->insns = MIN(to.insn, span->end_insn - 1) - from.insn;
 }
 
 uint64_t flow_insn_at(const struct flow *flow, const struct span *span, uint64_t tsc)

@@ -71,6 +71,26 @@ static void times_that_would_go_back_are_counted(void **state G_GNUC_UNUSED)
 	assert_int_equal(scene->statistics.time_corrections, 2);
 }
 
+static void a_stall_goes_to_the_code_after_the_last_packet(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_with_code("ffe0 f3a4 0f05"); /* jmp *rax; rep movsb; syscall */
+	struct flow flow = { 0 };
+	struct unit unit;
+
+	scene_emit(scene, "psb tsc=100 tma=25,0 mode=64 fup=1000 psbend tip=1002 mtc=26 mtc=27 mtc=99 pgd");
+
+	g_autoptr(Decoder) decoder = decoder_new(scene_open(scene));
+
+	assert_true(unit_named(scene->trace, 0, 0, &unit));
+	decoder_run(decoder, &unit, ENGINE_WALKER, &flow);
+
+	struct pace pace = pace_over(&flow, flow.spans);
+
+	assert_int_equal(pace_tsc(&pace, 1), 26 * SCENE_CTC_RATIO);
+	assert_in_range(pace_tsc(&pace, 2), 99 * SCENE_CTC_RATIO, 100 * SCENE_CTC_RATIO);
+	flow_clear(&flow);
+}
+
 static void quantities_are_read_as_people_type_them(void **state G_GNUC_UNUSED)
 {
 	static const char *const not_durations[] = { "",       "5",    "ms",   "-1s",
@@ -98,6 +118,7 @@ int main(void)
 		cmocka_unit_test(a_56_bit_tsc_takes_the_nearest_top_byte),
 		cmocka_unit_test(a_stepped_wall_clock_reads_right_on_both_sides),
 		cmocka_unit_test(times_that_would_go_back_are_counted),
+		cmocka_unit_test(a_stall_goes_to_the_code_after_the_last_packet),
 		cmocka_unit_test(quantities_are_read_as_people_type_them),
 	};
 
