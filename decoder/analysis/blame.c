@@ -56,12 +56,17 @@ static size_t frames_to_marker(const struct snapshot *snapshot)
 	return count;
 }
 
-/* A record says "interrupt" also of the soft interrupts that a thread runs for itself as it sends. */
+/* A record says "interrupt" also of the soft interrupts that a thread runs as it sends, or leaves to
+ * ksoftirqd. */
 static enum waker_kind waker_kind_of(const Trace *trace, const struct blame *blame)
 {
+	const struct thread *waker = blame->wait.waker;
 	size_t count = frames_to_marker(&blame->waker);
 
-	if (!blame->wait.in_interrupt && !blame->wait.waker->idle)
+	if (!blame->wait.in_interrupt && !waker->idle)
+		return WAKER_THREAD;
+	if (g_str_has_prefix(thread_identity(waker, blame->wait.wake_tsc)->comm, "ksoftirqd/") &&
+	    (!count || !trace->manifest->traces_kernel))
 		return WAKER_THREAD;
 	if (!count || frame_at(&blame->waker, count - 1)->kind != FRAME_SYSCALL)
 		return WAKER_INTERRUPT;

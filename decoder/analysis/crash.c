@@ -6,8 +6,7 @@
 #include "decoder/flow/instruction.h"
 #include "decoder/threads/stack/reach.h"
 
-/* Linux maps nothing below the first, and stacks above the second. */
-#define NULL_PAGE_BYTES 65536
+/* Linux puts stacks above this. */
 #define STACKS_START 0x700000000000
 /* With this many frames, a fault among the stacks is no accident of the last one. */
 #define DEEP_FRAMES 1000
@@ -15,7 +14,7 @@
 /* A program does not outlive a smashed return by more instructions than this. */
 #define DOOMED_INSNS 1000000
 
-static const struct thread *thread_of(const Trace *trace, const struct record *signal)
+const struct thread *crash_thread(const Trace *trace, const struct record *signal)
 {
 	return tasks_find(trace->tasks, 0, signal->signal.pid, signal->signal.tid, signal->tsc);
 }
@@ -29,7 +28,7 @@ GPtrArray *crash_signals(const Trace *trace, const struct selection *selection)
 
 		if (record->kind == RECORD_SIGNAL && record->signal.tid != TID_UNKNOWN &&
 		    record->tsc >= selection->from_tsc && record->tsc <= selection->to_tsc &&
-		    selection_has_thread_at(selection, thread_of(trace, record), record->tsc))
+		    selection_has_thread_at(selection, crash_thread(trace, record), record->tsc))
 			g_ptr_array_add(signals, record);
 	}
 	return signals;
@@ -227,7 +226,7 @@ static const struct taken_branch *last_branch(const Crash *crash)
 	return &g_array_index(crash->branches.taken, struct taken_branch, crash->branches.taken->len - 1);
 }
 
-/* A return to an address that is not canonical faults without leaving. */
+/* A return faults without leaving if its address is not canonical, or the stack pointer is bad. */
 static void take_refused_return(Crash *crash)
 {
 	struct snapshot *stack = &crash->bad_return.stack;
@@ -240,21 +239,25 @@ static void take_refused_return(Crash *crash)
 
 static bool jumped_off_code(const Trace *trace, const Crash *crash)
 {
-	return crash->branches.landed_on_fault &&
-	       (last_branch(crash)->kind == NODE_INDIRECT_CALL ||
-		last_branch(crash)->kind == NODE_INDIRECT_JUMP) &&
+	return crash->branches.called_fault &&
 	       !trace_mapping(trace, crash->thread, crash->stack.ip, crash->stack.tsc).image;
 }
 
-/* The address without code has a frame of its own, unless a gap took the stack. */
+/* The address without code has a frame of its own, which a jump puts in place of the culprit's. */
 static void blame_wild_call(Crash *crash)
 {
 	const struct frame *top = crash->culprit;
 
 	crash->cause = crash->stack.ip < NULL_PAGE_BYTES ? CRASH_NULL_CALL : CRASH_WILD_CALL;
 	crash->culprit_ip = last_branch(crash)->from_ip;
-	if (top && top->function && !top->function->image)
-		crash->culprit = frame_at(&crash->stack, crash->stack.frames->len - (size_t)2);
+	if (!top || !top->function || top->function->image)
+		return;
+	if (top->tail) {
+		crash->culprit = NULL;
+		return;
+	}
+	crash->culprit = frame_at(&crash->stack, crash->stack.frames->len - (size_t)2);
+	crash->culprit_ip = top->call_ip ?: crash->culprit_ip;
 }
 
 static void diagnose_fault(const Trace *trace, Crash *crash)
@@ -276,7 +279,7 @@ static void diagnose(const Trace *trace, Crash *crash, bool returned_astray)
 	const struct signal_record *signal = &crash->signal->signal;
 
 	crash->culprit = crash->gave_up_in ? crash->gave_up_in - 1 : top_frame(&crash->stack);
-	crash->culprit_ip = crash->gave_up_in ? crash->gave_up_in->call_ip : crash->stack.ip;
+	crash->culprit_ip = crash->gave_up_in ? crash->branches.ip : crash->stack.ip;
 	if (crash->gave_up_in && is_named(crash->gave_up_in, protectors)) {
 		crash->cause = CRASH_STACK_PROTECTOR;
 	} else if (returned_astray) {
@@ -295,7 +298,7 @@ Crash *crash_examine(Workers *workers, const struct record *signal, uint64_t loo
 	Crash *crash = g_new(Crash, 1);
 	bool returned_astray;
 
-	*crash = (Crash){ .signal = signal, .thread = thread_of(trace, signal) };
+	*crash = (Crash){ .signal = signal, .thread = crash_thread(trace, signal) };
 	take_stacks(workers, look_back, crash);
 
 	const struct frame *handler = find_handler(crash);
@@ -310,9 +313,9 @@ Crash *crash_examine(Workers *workers, const struct record *signal, uint64_t loo
 	uint64_t from_tsc = find_bad_return(workers, look_back, crash, &returned_astray);
 
 	crash->gave_up_in = find_giving_up(crash);
-	crash->branches =
-		last_branches_find(workers, crash->thread, from_tsc, crash->stack.tsc,
-				   crash->gave_up_in ? &crash->gave_up_in->id : NULL, MAX(branch_count, 1));
+	crash->branches = last_branches_find(workers, crash->thread, from_tsc, crash->stack.tsc,
+					     crash->gave_up_in ? crash->gave_up_in->return_ip : 0,
+					     MAX(branch_count, 1));
 	if (!crash->gave_up_in && (crash->branches.faulted || crash->branches.ip))
 		crash->stack.ip = crash->branches.ip;
 	diagnose(trace, crash, returned_astray);

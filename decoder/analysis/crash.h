@@ -4,6 +4,9 @@
 #include "decoder/analysis/last_branches.h"
 #include "decoder/threads/stacks.h"
 
+/* Linux maps nothing below this. */
+#define NULL_PAGE_BYTES 65536
+
 enum crash_cause {
 	CRASH_OTHER, /* nothing more is known than the signal and the place */
 	CRASH_BAD_RETURN,
@@ -21,7 +24,7 @@ struct bad_return {
 	struct id id;
 	uint64_t expected_ip;
 	uint64_t actual_ip;
-	bool arrived; /* otherwise the CPU refused the address, and the trace does not hold it */
+	bool arrived; /* otherwise it faulted, and the trace does not hold the address */
 };
 
 struct crash {
@@ -31,7 +34,7 @@ struct crash {
 	struct snapshot stack;
 	bool handled; /* the program's handler raised the signal again: all this is from before it */
 	enum crash_cause cause;
-	/* The frame that the cause is about, and the instruction in it; NULL if there is no stack. */
+	/* The frame that the cause is about, and the instruction in it; NULL if that frame is gone. */
 	const struct frame *culprit;
 	uint64_t culprit_ip;
 	struct bad_return bad_return;
@@ -45,6 +48,8 @@ typedef struct crash Crash;
 
 /* The selected RECORD_SIGNAL records, as const struct record *, oldest first. */
 GPtrArray *crash_signals(const Trace *trace, const struct selection *selection);
+
+const struct thread *crash_thread(const Trace *trace, const struct record *signal);
 
 Crash *crash_examine(Workers *workers, const struct record *signal, uint64_t look_back, size_t branch_count);
 void crash_free(Crash *crash);

@@ -159,6 +159,12 @@ void route_skip(struct route *route, const struct stack *stack)
 	advance(route, stack, false, 0);
 }
 
+void route_call(struct route *route, const struct frame *frame)
+{
+	if (route->present.found && !route->present.callee && frame->kernel == route->kernel)
+		route->present.callee = frame->function;
+}
+
 void route_end(struct route *route, uint64_t tsc)
 {
 	if (route->present.found)

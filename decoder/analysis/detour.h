@@ -14,6 +14,7 @@ struct detour {
 	uint64_t tsc;
 	uint64_t back_tsc; /* of the next usual turn, or the end of the call */
 	uint64_t branch_ip, target_ip;
+	const struct function *callee; /* the first that it called, or NULL */
 	uint64_t usual_ip; /* where typical calls went, if that lies in the same file; or 0 */
 };
 
@@ -48,5 +49,7 @@ void route_enter(struct route *route, const struct span *span);
 void route_follow(struct route *route, const struct stack *stack, uint32_t context);
 /* The same for instructions that are no part of the path, such as an interrupt's. */
 void route_skip(struct route *route, const struct stack *stack);
+/* When a frame opens, after following the route up to it. */
+void route_call(struct route *route, const struct frame *frame);
 /* At the end of a call. */
 void route_end(struct route *route, uint64_t tsc);

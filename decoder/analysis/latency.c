@@ -2,6 +2,9 @@
 
 #include "bundle/search.h"
 
+/* A selection tries its pids one by one, for every span. */
+#define MAX_CALLERS 64
+
 struct open_call {
 	struct timed_call call; /* its parts hold the stopwatch's reading at the start */
 	uint32_t level; /* how many frames the stack has with it on top */
@@ -185,6 +188,49 @@ static GByteArray *mark_functions(const GPtrArray *functions)
 	return (GByteArray *)marks;
 }
 
+static bool holds_one_of(const struct image *image, const GPtrArray *functions)
+{
+	for (size_t i = 0; i < functions->len; i++)
+		if (((const struct function *)functions->pdata[i])->image->content == image->content)
+			return true;
+	return false;
+}
+
+static bool are_all_in_files(const GPtrArray *functions)
+{
+	for (size_t i = 0; i < functions->len; i++) {
+		const struct function *function = functions->pdata[i];
+
+		if (!function->image || function->image->name || !function->image->content)
+			return false;
+	}
+	return true;
+}
+
+/* The pids that ever map the functions, so that the rest of the machine need not be decoded; or NULL. */
+static GArray *possible_callers(const Trace *trace, const GPtrArray *functions)
+{
+	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+	if (!are_all_in_files(functions))
+		return NULL;
+	for (size_t i = 0; i < trace->state->len && pids->len <= MAX_CALLERS; i++) {
+		const struct record *record = &g_array_index(trace->state, struct record, i);
+		bool maps = record->kind == RECORD_MAP &&
+			    holds_one_of(images_find(trace->images, record->map.image), functions);
+		bool inherits = record->kind == RECORD_FORK &&
+				g_hash_table_contains(seen, GINT_TO_POINTER(record->fork.parent_pid));
+		int32_t pid = maps ? record->map.pid : record->fork.pid;
+
+		if (maps && pid == PID_KERNEL)
+			return NULL;
+		if ((maps || inherits) && g_hash_table_add(seen, GINT_TO_POINTER(pid)))
+			g_array_append_val(pids, pid);
+	}
+	return pids->len <= MAX_CALLERS ? g_steal_pointer(&pids) : NULL;
+}
+
 static uint64_t resolution_ns(const Trace *trace, uint64_t period_ticks)
 {
 	if (trace->manifest->pt_config & PT_CONFIG_CYC)
@@ -195,7 +241,14 @@ static uint64_t resolution_ns(const Trace *trace, uint64_t period_ticks)
 Latency *latency_measure(Workers *workers, const struct selection *selection,
 			 const struct latency_query *query)
 {
-	g_autoptr(Stopwatch) stopwatch = stopwatch_new(workers_trace(workers), selection);
+	const Trace *trace = workers_trace(workers);
+	g_autoptr(GArray) pids =
+		selection->pids ? g_array_ref(selection->pids) : possible_callers(trace, query->functions);
+	struct selection narrowed = *selection;
+
+	narrowed.pids = pids;
+
+	g_autoptr(Stopwatch) stopwatch = stopwatch_new(trace, &narrowed);
 	g_autoptr(GByteArray) wanted = mark_functions(query->functions);
 	Latency *latency = g_new0(Latency, 1);
 	struct measuring measuring = {
@@ -209,9 +262,9 @@ Latency *latency_measure(Workers *workers, const struct selection *selection,
 
 	latency->durations = durations_new();
 	latency->slowest = g_array_new(FALSE, FALSE, sizeof(struct timed_call));
-	stacks_run(workers, selection, &pass);
+	stacks_run(workers, &narrowed, &pass);
 	trim_slowest(&measuring);
-	latency->resolution_ns = resolution_ns(workers_trace(workers), measuring.period_ticks);
+	latency->resolution_ns = resolution_ns(trace, measuring.period_ticks);
 	return latency;
 }
 

@@ -111,6 +111,8 @@ static void open_callee(struct studying *studying, struct stack *stack, struct f
 	catch_up(follower, stack);
 	descent_open(&follower->descent, frame);
 	follower->asides += is_aside(frame);
+	if (!follower->asides)
+		route_call(&follower->route, frame);
 	if (frame->kind == FRAME_INTERRUPT)
 		stopwatch_interrupt_opens(studying->stopwatch, stack->thread, frame);
 }

@@ -174,7 +174,8 @@ static void add_suspects(Why *why, struct suspect suspect, int64_t least_ns)
 					 (double)MAX(why->study.calls[SIDE_TYPICAL], 1),
 		};
 
-		if (extra_ns(&next) >= least_ns)
+		/* A thread is in the latter whenever it has no CPU. */
+		if (extra_ns(&next) >= least_ns && strcmp(callee->name, "__switch_to_asm") != 0)
 			g_array_append_val(inner, next);
 		i = callee->next_sibling;
 	}
@@ -217,6 +218,7 @@ static void find_causes(Workers *workers, uint64_t look_back, Why *why)
 	/* A call that is hardly slower than typical has no extra time to divide. */
 	int64_t least_ns = MAX(extra_ns(&root), (int64_t)root.ns / 2) / NEGLIGIBLE + 1;
 
+	why->least_ns = least_ns;
 	add_suspects(why, root, least_ns);
 	why->blames = blame_waits(workers, &why->study.account,
 				  timebase_ticks(&workers_trace(workers)->timebase, least_ns), look_back);

@@ -30,6 +30,7 @@ struct why {
 	uint64_t typical_insns;
 
 	enum time_part cause; /* the part with the most extra time */
+	uint64_t least_ns; /* what took less has no good share of the extra time */
 	GArray *suspects; /* struct suspect: a tree in pre-order, the worst branch first */
 	GArray *blames; /* struct blame */
 	struct study study; /* has the detours */

@@ -68,11 +68,11 @@ static GArray *fold(const struct snapshot *stack, bool join_kernel)
 	return rows;
 }
 
-/* The way into the kernel is always the same. */
+/* The ways into the kernel and off the CPU are always the same. */
 static bool is_entry_code(const struct frame *frame)
 {
-	static const char *const prefixes[] = { "entry_SYSCALL", "do_syscall_", "x64_sys_call", "asm_",
-						"__sysvec_" };
+	static const char *const prefixes[] = { "entry_SYSCALL", "do_syscall_", "x64_sys_call",
+						"asm_",		 "__sysvec_",	"__switch_to" };
 
 	for (size_t i = 0; frame->function && i < G_N_ELEMENTS(prefixes); i++)
 		if (g_str_has_prefix(frame_name(frame), prefixes[i]))
@@ -99,7 +99,7 @@ static void say_frame(const struct invocation *invocation, const struct snapshot
 	const struct frame *frame = frame_at(stack, index);
 	struct spot spot = frame_spot(invocation, stack, index);
 
-	if (spot.ip)
+	if (spot.ip || (frame->function && !frame->function->image && !frame->function->offset))
 		say_spot(invocation, spot);
 	else
 		output_name(invocation->out, frame_name(frame), 0);

@@ -13,6 +13,7 @@
 #define STACK_LINES 20
 #define SIBLING_LINES 4
 #define MAX_SIBLINGS_SAID 8
+#define SEPARATOR "\n----\n\n"
 
 static uint64_t branch_count = 10;
 
@@ -56,19 +57,26 @@ static const struct frame *returner(const struct bad_return *bad)
 	return frames->len ? &g_array_index(frames, struct frame, frames->len - 1) : NULL;
 }
 
-static void say_heading(const struct invocation *invocation, const Crash *crash)
+static void say_signal(const struct invocation *invocation, const struct record *record)
 {
-	const struct signal_record *signal = &crash->signal->signal;
+	const struct signal_record *signal = &record->signal;
 	g_autofree char *name = signal_name(signal->number);
 	Output *out = invocation->out;
 
 	output_printf(out, "%s killed ", name);
-	say_thread(out, crash->thread, crash->signal->tsc);
+	say_thread(out, crash_thread(invocation->trace, record), record->tsc);
 	output_text(out, " at ");
-	say_moment(invocation, crash->signal->tsc);
+	say_moment(invocation, record->tsc);
 	if (has_address(signal))
 		output_printf(out, ", on address 0x%" PRIx64, signal->address);
 	output_text(out, ".\n");
+}
+
+static void say_heading(const struct invocation *invocation, const Crash *crash)
+{
+	Output *out = invocation->out;
+
+	say_signal(invocation, crash->signal);
 	if (crash->handled)
 		output_printf(out,
 			      "The program's handler raised it again; what follows is from %s earlier, "
@@ -87,8 +95,8 @@ static void say_bad_return(const struct invocation *invocation, const Crash *cra
 		output_printf(out, "%s earlier, a return went astray: ",
 			      DURATION(ns_between(invocation, bad->stack.tsc, crash->stack.tsc)));
 	output_name(out, frame_name(returner(bad)), 0);
-	output_text(out,
-		    bad->arrived ? " returned to " : " tried to return to an address that the CPU refused");
+	output_text(out, bad->arrived ? " returned to "
+				      : " faulted as it returned, on a bad address or stack pointer");
 	if (bad->arrived)
 		say_spot(invocation, crash_spot(crash, bad->actual_ip));
 	if (bad->expected_ip) {
@@ -96,6 +104,14 @@ static void say_bad_return(const struct invocation *invocation, const Crash *cra
 		say_spot(invocation, crash_spot(crash, bad->expected_ip - 1));
 	}
 	output_text(out, ".\n");
+}
+
+static const char *fault_words(const struct signal_record *signal)
+{
+	if (signal->number == SIGILL || signal->number == SIGFPE)
+		return signal->number == SIGILL ? "Illegal instruction, in " : "Arithmetic fault, in ";
+	return has_address(signal) && signal->address < NULL_PAGE_BYTES ? "Access through a null pointer, in "
+									: "Bad memory access, in ";
 }
 
 static void say_cause(const struct invocation *invocation, const Crash *crash)
@@ -106,12 +122,13 @@ static void say_cause(const struct invocation *invocation, const Crash *crash)
 		[CRASH_NULL_CALL] = { "Call through a null pointer, in ", "" },
 		[CRASH_WILD_CALL] = { "Call through a pointer to no code, in ", "" },
 		[CRASH_STACK_OVERFLOW] = { "Stack overflow, in ", "" },
-		[CRASH_FAULT] = { "An instruction faulted in ", "" },
+		[CRASH_FAULT] = { NULL, "" },
 	};
 	Output *out = invocation->out;
 
 	if (crash->cause != CRASH_BAD_RETURN && (crash->cause != CRASH_OTHER || crash->gave_up_in)) {
-		output_text(out, words[crash->cause][0]);
+		output_text(out, crash->cause == CRASH_FAULT ? fault_words(&crash->signal->signal)
+							     : words[crash->cause][0]);
 		say_spot(invocation, crash_spot(crash, crash->culprit_ip));
 		output_text(out, words[crash->cause][1]);
 		if (crash->cause == CRASH_STACK_OVERFLOW)
@@ -149,6 +166,8 @@ static void say_branches(const struct invocation *invocation, const Crash *crash
 		output_text(out, branch->kind == NODE_FAR_CALL ? " -> the kernel" : " -> ");
 		if (branch->kind != NODE_FAR_CALL)
 			say_spot(invocation, crash_spot(crash, branch->to_ip));
+		if (branch->times > 1)
+			output_printf(out, " (%u times)", branch->times);
 		output_text(out, "\n");
 	}
 }
@@ -241,6 +260,7 @@ static void json_branches(struct invocation *invocation, const Crash *crash)
 		json_call_id(out, &branch->id);
 		json_time(invocation, "time_ns", branch->tsc);
 		json_string(out, "kind", branch_name(branch->kind));
+		json_number(out, "times", branch->times);
 		json_spot(invocation, "from", crash_spot(crash, branch->from_ip));
 		if (branch->kind != NODE_FAR_CALL)
 			json_spot(invocation, "to", crash_spot(crash, branch->to_ip));
@@ -285,7 +305,9 @@ static void json_crash(struct invocation *invocation, const Crash *crash)
 	json_time(invocation, "time_ns", crash->signal->tsc);
 	json_bool(out, "handled", crash->handled);
 	json_string(out, "cause", cause_names[crash->cause]);
-	json_string(out, "function", crash->culprit ? frame_name(crash->culprit) : NULL);
+	json_string(out, "function",
+		    crash->culprit ? frame_name(crash->culprit)
+				   : spot_function(invocation, crash_spot(crash, crash->culprit_ip)));
 	if (crash->culprit_ip)
 		json_spot(invocation, "at", crash_spot(crash, crash->culprit_ip));
 	json_stack(invocation, "stack", &crash->stack);
@@ -308,6 +330,32 @@ static void say_none(const struct invocation *invocation)
 	suggestion_print(invocation->out, SUGGESTION(invocation, "stack", NULL));
 }
 
+static bool is_kill(const struct record *record)
+{
+	int number = record->signal.number;
+
+	return number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGHUP;
+}
+
+/* Processes are killed all the time. Beside a real crash, each gets one line, and leaves `signals`. */
+static void say_kills(const struct invocation *invocation, GPtrArray *signals)
+{
+	size_t kept = 0, kills = 0;
+
+	for (size_t i = 0; i < signals->len; i++)
+		kills += is_kill(signals->pdata[i]);
+	if (kills == 0 || kills == signals->len)
+		return;
+	for (size_t i = 0; i < signals->len; i++) {
+		if (is_kill(signals->pdata[i]))
+			say_signal(invocation, signals->pdata[i]);
+		else
+			signals->pdata[kept++] = signals->pdata[i];
+	}
+	g_ptr_array_set_size(signals, (int)kept);
+	output_text(invocation->out, "--pid shows where a killed process was.\n" SEPARATOR);
+}
+
 static struct error *crash_run(struct invocation *invocation)
 {
 	uint64_t look_back = 0;
@@ -324,13 +372,15 @@ static struct error *crash_run(struct invocation *invocation)
 
 	if (!signals->len)
 		say_none(invocation);
+	else if (!invocation->json)
+		say_kills(invocation, signals);
 	for (size_t i = 0; i < signals->len && !output_failed(invocation->out); i++) {
 		g_autoptr(Crash) crash = crash_examine(workers, signals->pdata[i], look_back, branch_count);
 
 		if (invocation->json) {
 			json_crash(invocation, crash);
 		} else {
-			output_text(invocation->out, i ? "\n----\n\n" : "");
+			output_text(invocation->out, i ? SEPARATOR : "");
 			say_crash(invocation, crash);
 		}
 		output_flush(invocation->out);

@@ -64,7 +64,7 @@ void json_call_id(Output *out, const struct id *id)
 struct location {
 	const struct function *function;
 	uint64_t offset;
-	struct source_frame source; /* the innermost */
+	struct source_frame source, outer; /* they differ in inlined code */
 	bool inlined;
 };
 
@@ -76,32 +76,52 @@ static struct location locate(const struct invocation *invocation, struct spot s
 
 	location.offset = spot.ip - function_ip(location.function, &mapping);
 	symbols_source(invocation->symbols, &mapping, spot.ip, sources);
-	if (sources->len)
+	if (sources->len) {
 		location.source = g_array_index(sources, struct source_frame, 0);
+		location.outer = g_array_index(sources, struct source_frame, sources->len - 1);
+	}
 	location.inlined = sources->len > 1 && location.source.function;
+	/* The compiler has put a part that it split off back into its function. */
+	if (location.inlined && g_strcmp0(location.source.function, location.outer.function) == 0)
+		location = (struct location){ location.function, location.offset, location.source,
+					      location.source, false };
 	return location;
+}
+
+static void append_line(GString *text, const struct source_frame *source)
+{
+	g_autofree char *file = g_path_get_basename(source->file);
+
+	g_string_append_printf(text, " at %s:%u", file, source->line);
 }
 
 char *spot_describe(const struct invocation *invocation, struct spot spot)
 {
 	struct location at = locate(invocation, spot);
-	const char *name = function_name(at.function);
 
 	if (!at.function->image)
 		return g_strdup_printf("0x%" PRIx64 " (no code there)", spot.ip);
-	if (at.source.file && at.source.line) {
-		g_autofree char *file = g_path_get_basename(at.source.file);
 
-		return at.inlined ? g_strdup_printf("%s at %s:%u (in inlined %s)", name, file, at.source.line,
-						    at.source.function)
-				  : g_strdup_printf("%s at %s:%u", name, file, at.source.line);
+	GString *text = g_string_new(function_name(at.function));
+
+	if (at.outer.file && at.outer.line)
+		append_line(text, &at.outer);
+	else if (at.function->symbol)
+		g_string_append_printf(text, "+0x%" PRIx64 " in %s", at.offset, function_file(at.function));
+	else if (at.offset)
+		g_string_append_printf(text, "+0x%" PRIx64, at.offset);
+	if (at.inlined && at.source.file) {
+		g_string_append_printf(text, ", in inlined %s", at.source.function);
+		append_line(text, &at.source);
 	}
+	return g_string_free(text, FALSE);
+}
 
-	g_autofree char *place =
-		at.offset ? g_strdup_printf("%s+0x%" PRIx64, name, at.offset) : g_strdup(name);
+const char *spot_function(const struct invocation *invocation, struct spot spot)
+{
+	const struct function *function = locate(invocation, spot).function;
 
-	return at.function->symbol ? g_strdup_printf("%s in %s", place, function_file(at.function))
-				   : g_steal_pointer(&place);
+	return function->image ? function_name(function) : NULL;
 }
 
 void say_spot(const struct invocation *invocation, struct spot spot)
@@ -111,29 +131,23 @@ void say_spot(const struct invocation *invocation, struct spot spot)
 	output_name(invocation->out, text, 0);
 }
 
-static void json_location(Output *out, uint64_t ip, const struct location *at)
-{
-	json_address(out, "ip", ip);
-	json_string(out, "file", function_file(at->function));
-	json_string(out, "source", at->source.file);
-	json_number(out, "line", at->source.line);
-	if (at->inlined)
-		json_string(out, "inlined_function", at->source.function);
-}
-
 void json_source(const struct invocation *invocation, struct spot spot)
 {
 	struct location at = locate(invocation, spot);
+	Output *out = invocation->out;
 
-	json_location(invocation->out, spot.ip, &at);
+	json_address(out, "ip", spot.ip);
+	json_string(out, "file", function_file(at.function));
+	json_string(out, "source", at.source.file);
+	json_number(out, "line", at.source.line);
+	if (at.inlined)
+		json_string(out, "inlined_function", at.source.function);
 }
 
 void json_spot(const struct invocation *invocation, const char *key, struct spot spot)
 {
-	struct location at = locate(invocation, spot);
-
 	json_open(invocation->out, key, '{');
-	json_string(invocation->out, "function", at.function->image ? function_name(at.function) : NULL);
-	json_location(invocation->out, spot.ip, &at);
+	json_string(invocation->out, "function", spot_function(invocation, spot));
+	json_source(invocation, spot);
 	json_close(invocation->out, '}');
 }

@@ -30,6 +30,8 @@ struct spot {
 
 /* "parse at parser.c:120", or without debug information "parse+0x1c in libfoo.so". Free it with g_free(). */
 char *spot_describe(const struct invocation *invocation, struct spot spot);
+/* Its function's name, or NULL where there is no code. */
+const char *spot_function(const struct invocation *invocation, struct spot spot);
 void say_spot(const struct invocation *invocation, struct spot spot);
 /* "ip", "file", "source", "line" and perhaps "inlined_function". */
 void json_source(const struct invocation *invocation, struct spot spot);

@@ -55,7 +55,7 @@ static void say_heading(const struct invocation *invocation, const Why *why)
 
 static void say_pair(Output *out, const Why *why, uint64_t ns, uint64_t typical_ns)
 {
-	output_printf(out, "%11s%11s  ", DURATION(ns),
+	output_printf(out, "%11s%11s  ", ns ? DURATION(ns) : "-",
 		      why->usual_calls && typical_ns ? DURATION(typical_ns) : "-");
 }
 
@@ -96,7 +96,8 @@ static void say_suspects(Output *out, const Why *why)
 		say_pair(out, why, suspect->ns, suspect->typical_ns);
 		output_spaces(out, 2 * indents[suspect->depth]);
 		output_name(out, suspect->callee->name ?: why->name, 0);
-		if (suspect->calls > 1 && suspect->typical_calls > 0)
+		if (suspect->calls > 1 && suspect->typical_calls > 0 &&
+		    suspect->typical_calls != (double)suspect->calls)
 			output_printf(out, " (%" PRIu64 " calls; typically %.3g)", suspect->calls,
 				      suspect->typical_calls);
 		else if (suspect->calls > 1)
@@ -112,22 +113,38 @@ static struct spot detour_spot(const Why *why, const struct detour *detour, uint
 	return (struct spot){ why->call.thread, detour->tsc, ip };
 }
 
+/* Neighbouring instructions often share a line, which is worth naming once. */
+static void say_turn(const struct invocation *invocation, const char *label, struct spot spot,
+		     const char *branch)
+{
+	g_autofree char *text = spot_describe(invocation, spot);
+
+	if (branch && strcmp(text, branch) == 0)
+		return;
+	output_printf(invocation->out, "    %-12s", label);
+	output_name(invocation->out, text, 0);
+	output_text(invocation->out, "\n");
+}
+
 static void say_detour(const struct invocation *invocation, const Why *why, const struct detour *detour,
 		       const char *words)
 {
+	g_autofree char *branch = spot_describe(invocation, detour_spot(why, detour, detour->branch_ip));
 	Output *out = invocation->out;
+	uint64_t ns = ns_between(invocation, detour->tsc, detour->back_tsc);
 
-	output_printf(out, "%s after %s, for %s:\n    in    ", words,
-		      DURATION(ns_between(invocation, why->call.start_tsc, detour->tsc)),
-		      DURATION(ns_between(invocation, detour->tsc, detour->back_tsc)));
-	say_spot(invocation, detour_spot(why, detour, detour->branch_ip));
-	output_text(out, "\n    to    ");
-	say_spot(invocation, detour_spot(why, detour, detour->target_ip));
-	if (detour->usual_ip) {
-		output_text(out, "\n    not   ");
-		say_spot(invocation, detour_spot(why, detour, detour->usual_ip));
+	output_printf(out, "%s after %s, for %s%s:\n", words,
+		      DURATION(ns_between(invocation, why->call.start_tsc, detour->tsc)), DURATION(ns),
+		      ns < why->least_ns ? " (too short to be the cause)" : "");
+	say_turn(invocation, "from", detour_spot(why, detour, detour->branch_ip), NULL);
+	say_turn(invocation, "to", detour_spot(why, detour, detour->target_ip), branch);
+	if (detour->callee) {
+		output_printf(out, "    %-12s", "calling");
+		output_name(out, function_name(detour->callee), 0);
+		output_text(out, "\n");
 	}
-	output_text(out, "\n");
+	if (detour->usual_ip)
+		say_turn(invocation, "usually to", detour_spot(why, detour, detour->usual_ip), branch);
 }
 
 static void say_path(const struct invocation *invocation, const Why *why)
@@ -138,12 +155,12 @@ static void say_path(const struct invocation *invocation, const Why *why)
 		return;
 	output_text(invocation->out, "\n");
 	if (!first->found) {
-		output_text(invocation->out,
-			    "Its path has no branch that the usual calls do not take too.\n");
+		output_text(invocation->out, "It took no branch that the usual calls do not take.\n");
 		return;
 	}
 	say_detour(invocation, why, first, "It first left the usual path");
-	if (longest->back_tsc - longest->tsc > 2 * (first->back_tsc - first->tsc))
+	if (longest->back_tsc - longest->tsc > 2 * (first->back_tsc - first->tsc) &&
+	    ns_between(invocation, longest->tsc, longest->back_tsc) >= why->least_ns)
 		say_detour(invocation, why, longest, "Its longest detour came");
 }
 
@@ -225,6 +242,7 @@ static void json_detour(struct invocation *invocation, const char *key, const Wh
 	json_number(out, "duration_ns", (int64_t)ns_between(invocation, detour->tsc, detour->back_tsc));
 	json_spot(invocation, "branch", detour_spot(why, detour, detour->branch_ip));
 	json_spot(invocation, "target", detour_spot(why, detour, detour->target_ip));
+	json_string(out, "callee", detour->callee ? function_name(detour->callee) : NULL);
 	if (detour->usual_ip)
 		json_spot(invocation, "usual", detour_spot(why, detour, detour->usual_ip));
 	json_close(out, '}');

@@ -39,7 +39,9 @@ static void say_meanwhile(Output *out, const struct account *account, size_t ind
 	g_autoptr(GPtrArray) names = busiest_path(account);
 
 	output_spaces(out, indent);
-	output_text(out, "Meanwhile that thread was ");
+	output_text(out, "Meanwhile ");
+	output_name(out, thread_identity(account->thread, account->to_tsc)->comm, 0);
+	output_text(out, " was ");
 	say_parts(out, &account->parts);
 	output_text(out, ".\n");
 	if (!names->len || busiest_ns(account) < time_parts_sum(&account->parts) / 10)
