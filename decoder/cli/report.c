@@ -13,10 +13,11 @@ static struct error *report_run(struct invocation *invocation)
 	struct export_job job = { .workers = workers,
 				  .selection = &invocation->selection,
 				  .out = invocation->out };
+	g_autofree char *name = g_path_get_basename(invocation->bundle_path);
 	struct error *err = look_back_parse(invocation, &job.look_back);
 
 	if (!err)
-		report_write(&job, invocation->bundle_path);
+		report_write(&job, name);
 	return err;
 }
 

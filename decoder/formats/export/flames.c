@@ -16,7 +16,7 @@ struct Flames {
 /* A thread's calls since its last `root` frame. Their callers may yet be found, so they hang from nothing. */
 struct sprout {
 	struct flame *top;
-	uint64_t last_tsc;
+	uint64_t named_tsc; /* they go under the name that the thread had then */
 };
 
 static uint32_t place_hash(const struct flame *caller, const struct caption *name)
@@ -232,7 +232,7 @@ static void prune(Flames *flames)
 
 static void plant(Flames *flames, const struct thread *thread, struct sprout *sprout)
 {
-	const struct caption *name = caption_of_thread(flames->captions, thread, sprout->last_tsc);
+	const struct caption *name = caption_of_thread(flames->captions, thread, sprout->named_tsc);
 
 	absorb(flames, callee_of(flames, flames->root, name, false), sprout->top);
 }
@@ -280,8 +280,10 @@ void flames_close(Flames *flames, struct stack *stack, const struct frame *frame
 
 	flame->self += flames->weigh_insns ? frame->self_insns : frame->self_ticks;
 	flame->open_frames--;
+	/* An exec unwinds the old program's frames, under the new program's name. */
 	if (frame == stack->frames)
-		((struct sprout *)stack->user)->last_tsc = frame->end_tsc;
+		((struct sprout *)stack->user)->named_tsc =
+			frame->end == END_UNWIND ? frame->start_tsc : frame->end_tsc;
 }
 
 void flames_finish_thread(Flames *flames, struct stack *stack)

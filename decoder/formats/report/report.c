@@ -20,6 +20,7 @@ struct report {
 	Stretches *stretches;
 	GArray *slowest;
 	uint64_t insns;
+	bool lists_calls; /* of the thread whose span it is */
 };
 
 static void open_call(struct stack_pass *pass, struct stack *stack, struct frame *frame)
@@ -33,13 +34,23 @@ static void close_call(struct stack_pass *pass, struct stack *stack, struct fram
 
 	report->insns += frame->self_insns;
 	flames_close(report->flames, stack, frame);
-	slowest_add(report->slowest, report->captions, stack, frame);
+	if (report->lists_calls)
+		slowest_add(report->slowest, report->captions, stack, frame);
 }
 
-static void take_span(struct stack_pass *pass, struct stack *stack G_GNUC_UNUSED,
-		      const struct merged_span *span)
+/* The long waits of idle threads and of the recorder would crowd out those of the programs. */
+static bool is_bystander(const struct thread *thread, uint64_t tsc)
 {
-	stretches_add(((struct report *)pass->context)->stretches, span);
+	return thread->idle || g_str_has_prefix(thread_identity(thread, tsc)->comm, "flightpt-");
+}
+
+static void take_span(struct stack_pass *pass, struct stack *stack, const struct merged_span *span)
+{
+	struct report *report = pass->context;
+
+	report->lists_calls = stack && (selection_picks_threads(report->job->selection) ||
+					!is_bystander(stack->thread, span->span->start_tsc));
+	stretches_add(report->stretches, span);
 }
 
 static void finish_thread(struct stack_pass *pass, struct stack *stack)
@@ -52,7 +63,7 @@ static void write_text(const struct report *report, const char *key, const char 
 	json_string(report->out, key, caption_of(report->captions, text)->text);
 }
 
-static void write_facts(const struct report *report, const char *bundle_path)
+static void write_facts(const struct report *report, const char *bundle_name)
 {
 	const struct selection *selection = report->job->selection;
 	const struct timebase *timebase = &report->trace->timebase;
@@ -63,7 +74,7 @@ static void write_facts(const struct report *report, const char *bundle_path)
 
 	if (timebase_wall_ns(timebase, selection->from_tsc, &wall_ns))
 		wall_format(wall_ns, wall);
-	write_text(report, "bundle", bundle_path);
+	write_text(report, "bundle", bundle_name);
 	write_text(report, "host", manifest->host);
 	write_text(report, "kernel", manifest->kernel);
 	write_text(report, "source", manifest->source);
@@ -133,13 +144,13 @@ static void write_flames(const struct report *report, const struct flame *caller
 	}
 }
 
-static void write_data(const struct report *report, const Occupancy *occupancy, const char *bundle_path)
+static void write_data(const struct report *report, const Occupancy *occupancy, const char *bundle_name)
 {
 	g_autoptr(GHashTable) rows_by_name = g_hash_table_new(NULL, NULL);
 	Output *out = report->out;
 
 	json_row_begin(out);
-	write_facts(report, bundle_path);
+	write_facts(report, bundle_name);
 	write_marks(report);
 	occupancy_write(occupancy, report->captions, out);
 	slowest_write(report->slowest, &report->trace->timebase, report->captions, out);
@@ -149,7 +160,7 @@ static void write_data(const struct report *report, const Occupancy *occupancy, 
 	json_row_end(out);
 }
 
-void report_write(const struct export_job *job, const char *bundle_path)
+void report_write(const struct export_job *job, const char *bundle_name)
 {
 	const Trace *trace = workers_trace(job->workers);
 	g_autoptr(Captions) captions = captions_new();
@@ -157,7 +168,7 @@ void report_write(const struct export_job *job, const char *bundle_path)
 	g_autoptr(Occupancy) occupancy = occupancy_new(trace, job->selection);
 	g_autoptr(Stretches) stretches = stretches_new(trace, job->selection, occupancy_add, occupancy);
 	g_autoptr(GArray) slowest = slowest_new();
-	struct report report = { job, trace, job->out, captions, flames, stretches, slowest, 0 };
+	struct report report = { job, trace, job->out, captions, flames, stretches, slowest, 0, false };
 
 	stacks_run(job->workers, job->selection,
 		   &(struct stack_pass){ .open = open_call,
@@ -168,6 +179,6 @@ void report_write(const struct export_job *job, const char *bundle_path)
 					 .look_back = job->look_back });
 	stretches_finish(stretches);
 	page_write_start(job->out);
-	write_data(&report, occupancy, bundle_path);
+	write_data(&report, occupancy, bundle_name);
 	page_write_end(job->out);
 }

@@ -3,5 +3,5 @@
 
 #include "decoder/formats/export/export.h"
 
-/* `bundle_path` goes into the commands that the page suggests. A failure to write stays in job->out. */
-void report_write(const struct export_job *job, const char *bundle_path);
+/* `bundle_name` goes into the commands that the page suggests. A failure to write stays in job->out. */
+void report_write(const struct export_job *job, const char *bundle_name);

@@ -30,7 +30,7 @@ GArray *slowest_new(void)
 
 void slowest_add(GArray *slowest, Captions *captions, const struct stack *stack, const struct frame *frame)
 {
-	if (!frame_is_whole(frame) || stack->thread->idle)
+	if (!frame_is_whole(frame))
 		return;
 	if (frame_index(frame) >= slowest->len)
 		g_array_set_size(slowest, frame_index(frame) + 1);

@@ -132,6 +132,10 @@ class Lanes {
     return GUTTER + (Math.min(Math.max(ns, this.from), this.to) - this.from) * this.scale;
   }
 
+  extentOf([start, length]) {
+    return [this.xOf(start), this.xOf(start + length) - this.xOf(start)];
+  }
+
   describe(event) {
     const lane = data.lanes[Math.floor((event.offsetY - AXIS) / this.pitch)];
     if (!lane || event.offsetX < GUTTER) return hideTip();
@@ -187,22 +191,19 @@ class Lanes {
     pen.fillText(`${data.per_thread ? "Lane" : "CPU"} ${lane.number}`, 0, top + height / 2 + 1, GUTTER - 4);
     pen.fillStyle = this.color("well");
     pen.fillRect(GUTTER, top, this.canvas.clientWidth - GUTTER, height);
+    const gaps = bandsBetween(lane.gaps, this.from, this.to).map((band) => this.extentOf(band));
+    pen.fillStyle = hatching(pen, this.color("alarm"));
+    for (const [left, width] of gaps) pen.fillRect(left, top, width, height);
     for (const turn of bandsBetween(lane.turns, this.from, this.to)) this.drawTurn(turn, top, height);
     pen.globalAlpha = 1;
-    const [alarm, stripes] = [this.color("alarm"), hatching(pen, this.color("alarm"))];
-    for (const [start, length] of bandsBetween(lane.gaps, this.from, this.to)) {
-      const [left, width] = [this.xOf(start), this.xOf(start + length) - this.xOf(start)];
-      pen.fillStyle = stripes;
-      pen.fillRect(left, top, width, height);
-      pen.fillStyle = alarm;
-      pen.fillRect(left, top + height - 3, Math.max(width, 1), 3);
-    }
+    pen.fillStyle = this.color("alarm");
+    for (const [left, width] of gaps) pen.fillRect(left, top + height - 3, Math.max(width, 1), 3);
   }
 
-  drawTurn([start, length, index], top, height) {
+  drawTurn(turn, top, height) {
     const { pen } = this;
-    const thread = data.threads[index];
-    const [left, width] = [this.xOf(start), this.xOf(start + length) - this.xOf(start)];
+    const thread = data.threads[turn[2]];
+    const [left, width] = this.extentOf(turn);
     if (thread.idle) return;
     pen.globalAlpha = this.chosen && this.chosen !== thread.owner ? 0.15 : 1;
     pen.fillStyle = thread.owner.color;

@@ -4,10 +4,9 @@ const windowNs = data.to_ns - data.from_ns;
 const gapNs = sumOf(data.gaps, "total_ns");
 
 function showHeader() {
-  const name = data.bundle.split("/").pop();
   const traced = [data.traces_user && "user", data.traces_kernel && "kernel"].filter(Boolean).join(" and ");
-  document.title = `${name} · flightpt report`;
-  byId("bundle").textContent = name;
+  document.title = `${data.bundle} · flightpt report`;
+  byId("bundle").textContent = data.bundle;
   byId("facts").textContent = [
     data.host,
     data.kernel && `Linux ${data.kernel}`,

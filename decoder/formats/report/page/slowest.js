@@ -5,7 +5,30 @@ const FIRST_ROWS = 8;
 
 // A call is unusual if its function has a habit, and it took several times as long as that.
 const isUnusual = (call) => call.calls >= 5 && call.duration_ns >= 3 * call.others_ns;
-const excess = (call) => call.duration_ns - call.others_ns;
+
+// One delay makes a whole chain of calls slow. Those that fill most of an earlier one join it, as `inner`.
+function joinChains(calls, limit) {
+  const chains = [];
+  for (const call of calls) {
+    const outer = chains.find(
+      ({ tid, start_ns: start, duration_ns: length }) =>
+        tid === call.tid &&
+        start <= call.start_ns &&
+        call.start_ns + call.duration_ns <= start + length &&
+        call.duration_ns >= 0.8 * length
+    );
+    if (outer) outer.inner.push(call);
+    else if (chains.length < limit) chains.push({ ...call, inner: [] });
+  }
+  return chains;
+}
+
+function nameCell(call) {
+  const inner = call.inner.map((callee) => ` › ${callee.function}`);
+  const cell = element("td", "name", call.function, element("span", "quiet", ...inner));
+  cell.title = cell.textContent;
+  return cell;
+}
 
 function timeSplit(call, longestNs) {
   const onCpu = Math.min(call.on_cpu_ns, call.duration_ns);
@@ -21,7 +44,7 @@ function callRow(call, longestNs, choose) {
   const row = element(
     "tr",
     "",
-    Object.assign(element("td", "name", call.function), { title: call.function }),
+    nameCell(call),
     element("td", "", `${call.comm} ${call.tid}`),
     Object.assign(element("td", "number", element("strong", "", duration(call.duration_ns))), {
       title: `from ${moment(call.start_ns)}`,
@@ -51,14 +74,14 @@ function showSlowest(choose) {
       .filter((call) => kernel.checked || !call.kernel)
       .filter((call) => `${call.function} ${call.comm} ${call.tid}`.toLowerCase().includes(wanted));
     if (order.value === "unusual") {
-      const unusual = calls.filter(isUnusual).sort((a, b) => excess(b) - excess(a));
-      calls = [...unusual, ...calls.filter((call) => !isUnusual(call))];
+      calls = [...calls.filter(isUnusual), ...calls.filter((call) => !isUnusual(call))];
     }
-    const shown = calls.slice(0, limit);
+    const chains = joinChains(calls, limit + 1);
+    const shown = chains.slice(0, limit);
     const longestNs = Math.max(1, ...shown.map((call) => call.duration_ns));
     byId("slowest").tBodies[0].replaceChildren(...shown.map((call) => callRow(call, longestNs, choose)));
     byId("slowest-empty").hidden = calls.length > 0;
-    byId("slowest-more").hidden = calls.length <= limit;
+    byId("slowest-more").hidden = chains.length <= limit;
   }
 
   kernel.checked = data.slowest.every((call) => call.kernel);
