@@ -36,6 +36,7 @@ static struct {
 } options = { .format = "perfetto", .max_slices = UNSET, .min_duration_ns = UNSET };
 
 static const struct format *format;
+static uint64_t look_back;
 
 static struct error *format_choose(const char *name)
 {
@@ -116,11 +117,12 @@ static struct error *format_write(struct invocation *invocation)
 		.out = invocation->out,
 		.path = invocation->output_path,
 		.notes = notes,
+		.look_back = look_back,
 		.max_slices = options.max_slices == UNSET ? EXPORT_DEFAULT_SLICES : options.max_slices,
 		.min_duration_ns = options.min_duration_ns == UNSET ? 0 : options.min_duration_ns,
 		.weigh_insns = g_strcmp0(options.weight, "instructions") == 0,
 	};
-	struct error *err = look_back_parse(invocation, &job.look_back) ?: format->write(&job);
+	struct error *err = format->write(&job);
 
 	if (!err && !(job.out && output_failed(job.out)))
 		notes_print(notes);
@@ -129,7 +131,7 @@ static struct error *format_write(struct invocation *invocation)
 
 static struct error *export_run(struct invocation *invocation)
 {
-	struct error *err = usage_error(usage_check(invocation));
+	struct error *err = usage_error(usage_check(invocation)) ?: look_back_parse(invocation, &look_back);
 
 	/* Without PT, a timeline still has the schedule to show. */
 	if (!err && !(format->traits & FORMAT_TIMELINE))

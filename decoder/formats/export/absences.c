@@ -8,11 +8,13 @@ struct search {
 	struct shortlist *out;
 	GArray *states; /* by thread index */
 	int64_t lost_until_ns;
+	bool has_wakes;
 };
 
 struct state {
 	struct absence absence; /* its thread is NULL unless one has begun */
 	bool on_cpu;
+	bool woken_early; /* absence.wake came during its last turn, and counts if no other follows */
 	bool left_selected_lane;
 };
 
@@ -23,40 +25,46 @@ static struct state *state_of(struct search *search, const struct thread *thread
 	return &g_array_index(search->states, struct state, thread->index);
 }
 
-static void end_absence(struct search *search, struct state *state, uint64_t tsc, bool on_selected_lane)
+static void offer(struct search *search, struct absence *absence, uint64_t end_tsc)
 {
-	struct absence *absence = &state->absence;
-
-	absence->time.end_ns = timebase_ns(&search->trace->timebase, tsc);
-	if (absence->thread && (on_selected_lane || state->left_selected_lane) &&
-	    absence->time.start_ns >= search->lost_until_ns &&
-	    selection_has_thread_at(search->selection, absence->thread, tsc) &&
+	absence->time.end_ns = timebase_ns(&search->trace->timebase, end_tsc);
+	if (absence->thread && absence->time.start_ns >= search->lost_until_ns &&
+	    selection_has_thread_at(search->selection, absence->thread, end_tsc) &&
 	    shortlist_offer(search->out, absence->time))
 		shortlist_add(search->out, absence);
+}
+
+static void arrive(struct search *search, struct state *state, const struct sideband_event *event)
+{
+	if (state->woken_early && state->absence.kind == ABSENCE_UNEXPLAINED)
+		state->absence.kind = ABSENCE_WOKEN;
+	if (state->left_selected_lane || selection_has_lane(search->selection, event->lane))
+		offer(search, &state->absence, event->tsc);
 	*state = (struct state){ .on_cpu = true };
 }
 
-/* perf's switch records do not tell death from sleep. */
-static bool is_last_turn(const struct schedule_event *change)
+static void leave(struct search *search, struct state *state, const struct sideband_event *event, int64_t ns)
 {
-	return change->reason == LEAVE_DEAD ||
-	       (change->reason != LEAVE_PREEMPTED && change->from->exit_tsc <= change->tsc);
+	const struct thread *thread = event->schedule->from;
+	bool preempted = event->schedule->reason == LEAVE_PREEMPTED;
+	/* perf's switch records do not tell death from sleep. */
+	bool dead = event->schedule->reason == LEAVE_DEAD || (!preempted && thread->exit_tsc <= event->tsc);
+
+	state->absence.time.start_ns = ns;
+	state->absence.thread = dead ? NULL : thread;
+	state->absence.kind = preempted ? ABSENCE_PREEMPTED : ABSENCE_UNEXPLAINED;
+	state->on_cpu = false;
+	state->left_selected_lane = selection_has_lane(search->selection, event->lane);
 }
 
 static void take_switch(struct search *search, const struct sideband_event *event, int64_t ns)
 {
 	const struct schedule_event *change = event->schedule;
-	bool selected = selection_has_lane(search->selection, event->lane);
 
 	if (change->kind == RECORD_SWITCH && change->from && !change->from->idle)
-		*state_of(search, change->from) = (struct state){
-			.absence = { .time.start_ns = ns,
-				     .thread = is_last_turn(change) ? NULL : change->from,
-				     .preempted = change->reason == LEAVE_PREEMPTED },
-			.left_selected_lane = selected,
-		};
+		leave(search, state_of(search, change->from), event, ns);
 	if (change->to && !change->to->idle)
-		end_absence(search, state_of(search, change->to), event->tsc, selected);
+		arrive(search, state_of(search, change->to), event);
 }
 
 static void take_wake(struct search *search, const struct sideband_event *event, int64_t ns)
@@ -65,15 +73,17 @@ static void take_wake(struct search *search, const struct sideband_event *event,
 	struct state *state = state_of(search, wake->to);
 	struct absence *absence = &state->absence;
 
-	if (state->on_cpu || absence->woken || absence->preempted)
+	search->has_wakes = true;
+	if (absence->kind != ABSENCE_UNEXPLAINED)
+		return;
+	absence->wake = (struct wake){ ns, wake->in_interrupt ? NULL : wake->from, event->lane };
+	state->woken_early = state->on_cpu;
+	if (state->on_cpu)
 		return;
 	if (!absence->thread || absence->time.start_ns < search->lost_until_ns)
 		absence->time.start_ns = ns;
 	absence->thread = wake->to;
-	absence->woken = true;
-	absence->wake_ns = ns;
-	absence->waker = wake->in_interrupt ? NULL : wake->from;
-	absence->wake_lane = event->lane;
+	absence->kind = ABSENCE_WOKEN;
 }
 
 static void take_event(struct search *search, const struct sideband_event *event)
@@ -100,18 +110,47 @@ static int state_compare(const void *left, const void *right)
 	return a && b ? thread_compare(a, b) : !a - !b;
 }
 
+static void find_running(struct search *search)
+{
+	g_autoptr(GArray) slices = g_array_new(FALSE, FALSE, sizeof(struct slice));
+	const Trace *trace = search->trace;
+	uint64_t tsc = search->selection->from_tsc;
+
+	for (size_t i = 0; i < trace->lanes->len; i++) {
+		schedule_slices(trace->schedule, g_array_index(trace->lanes, uint32_t, i), tsc, tsc, slices);
+
+		const struct thread *thread =
+			g_array_index(slices, struct slice, slices_find(slices, tsc)).thread;
+
+		if (thread)
+			state_of(search, thread)->on_cpu = true;
+	}
+}
+
+static void offer_unfinished(struct search *search)
+{
+	g_array_sort(search->states, state_compare);
+	for (size_t i = 0; i < search->states->len; i++) {
+		struct state *state = &g_array_index(search->states, struct state, i);
+
+		if (search->has_wakes && !state->woken_early && state->absence.kind == ABSENCE_UNEXPLAINED)
+			state->absence.kind = ABSENCE_BLOCKED;
+		if (state->left_selected_lane)
+			offer(search, &state->absence, search->selection->to_tsc);
+	}
+}
+
 void absences_find(const Trace *trace, const struct selection *selection, struct shortlist *out)
 {
 	/* A thread is woken from any lane, and may have its next turn on any. */
 	struct selection everywhere = { .from_tsc = selection->from_tsc, .to_tsc = selection->to_tsc };
 	g_autoptr(Sideband) sideband = sideband_new(trace, &everywhere);
 	g_autoptr(GArray) states = g_array_new(FALSE, TRUE, sizeof(struct state));
-	struct search search = { trace, selection, out, states, INT64_MIN };
+	struct search search = { trace, selection, out, states, INT64_MIN, false };
 
+	find_running(&search);
 	for (struct sideband_event event; sideband_next(sideband, &event);)
 		if (event.schedule)
 			take_event(&search, &event);
-	g_array_sort(states, state_compare);
-	for (size_t i = 0; i < states->len; i++)
-		end_absence(&search, &g_array_index(states, struct state, i), selection->to_tsc, false);
+	offer_unfinished(&search);
 }

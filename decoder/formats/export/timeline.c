@@ -188,10 +188,11 @@ static void show_gap(struct timeline *timeline, const struct stretch *gap)
 /* Among the waker's calls, where the stack above it says why; or on the CPU that took the interrupt. */
 static uint64_t show_wake(struct timeline *timeline, const struct absence *absence)
 {
-	uint64_t tsc = timebase_tsc(&timeline->trace->timebase, absence->wake_ns);
-	struct bar bar = { absence->waker ? row_of_calls(timeline->rows, absence->waker, 0)
-					  : row_of_lane(timeline->rows, absence->wake_lane, "interrupts"),
-			   { absence->wake_ns, absence->wake_ns },
+	uint64_t tsc = timebase_tsc(&timeline->trace->timebase, absence->wake.ns);
+	struct bar bar = { absence->wake.waker
+				   ? row_of_calls(timeline->rows, absence->wake.waker, 0)
+				   : row_of_lane(timeline->rows, absence->wake.lane, "interrupts"),
+			   { absence->wake.ns, absence->wake.ns },
 			   thread_title(timeline, "wake ", absence->thread, tsc),
 			   CATEGORY_WAKE,
 			   .is_moment = true,
@@ -212,17 +213,22 @@ static void show_state(struct timeline *timeline, const struct thread *thread, c
 
 static void show_absence(struct timeline *timeline, const struct absence *absence)
 {
-	const struct interval *time = &absence->time;
+	static const char *const states[] = {
+		[ABSENCE_UNEXPLAINED] = "off CPU",
+		[ABSENCE_PREEMPTED] = "runnable",
+		[ABSENCE_WOKEN] = "runnable",
+		[ABSENCE_BLOCKED] = "blocked",
+	};
+	bool woken = absence->kind == ABSENCE_WOKEN;
+	struct interval rest = absence->time;
 
-	if (!absence->woken) {
-		show_state(timeline, absence->thread, absence->preempted ? "runnable" : "off CPU", *time, 0);
-		return;
-	}
-	if (absence->wake_ns > time->start_ns)
+	if (woken && absence->wake.ns > rest.start_ns) {
 		show_state(timeline, absence->thread, "blocked",
-			   (struct interval){ time->start_ns, absence->wake_ns }, 0);
-	show_state(timeline, absence->thread, "runnable", (struct interval){ absence->wake_ns, time->end_ns },
-		   show_wake(timeline, absence));
+			   (struct interval){ rest.start_ns, absence->wake.ns }, 0);
+		rest.start_ns = absence->wake.ns;
+	}
+	show_state(timeline, absence->thread, states[absence->kind], rest,
+		   woken ? show_wake(timeline, absence) : 0);
 }
 
 static struct bar moment(struct timeline *timeline, const char *row, uint64_t tsc, const char *text,
