@@ -39,6 +39,7 @@ static void chunk_store(void *context, struct chunk *cut, struct bytes raw)
 
 	writer->figures.last_tsc = chunk.last_tsc;
 
+	writer->figures.kept_bytes += raw.size;
 	writer->figures.stored_bytes += writer->track.stored->len;
 }
 

@@ -24,7 +24,7 @@ Cutter *pt_writer_cutter(PtWriter *writer);
 
 struct pt_figures {
 	uint64_t traced_bytes; /* what the CPU wrote */
-	uint64_t stored_bytes;
+	uint64_t kept_bytes, stored_bytes; /* before and after compression */
 	uint64_t shed_segments;
 	uint64_t last_tsc; /* of the newest chunk */
 };
