@@ -35,7 +35,7 @@ static double time_recorder(const GByteArray *trace, uint64_t start_tsc, const c
 
 	double seconds = cpu_seconds() - start;
 
-	if (pt_writer_figures(writer)->kept_bytes + 2 * CHUNK_TARGET_BYTES < trace->len)
+	if (pt_writer_figures(writer)->shed_segments || !pt_writer_figures(writer)->stored_bytes)
 		errx(1, "the recorder left trace out");
 	return seconds;
 }
