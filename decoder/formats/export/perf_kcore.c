@@ -9,9 +9,15 @@
 #define KALLSYMS_NAME "kcore_dir/kallsyms"
 #define PATCH_MAX_BYTES (32U << 10)
 
+struct patch {
+	struct elf_segment code;
+	uint64_t tsc;
+};
+
 struct kcore {
 	struct perf_writer *writer;
 	GArray *segments; /* struct elf_segment */
+	GArray *patches;
 	GHashTable *symbol_tables;
 	uint64_t text_address;
 };
@@ -47,7 +53,7 @@ static bool add_code(const struct kcore *kcore, struct elf_segment code, uint64_
 			     code.address - old->address + code.bytes.size <= old->bytes.size;
 	}
 	if (overlaps)
-		write_patch(kcore->writer, code, tsc);
+		g_array_append_vals(kcore->patches, (&(struct patch){ code, tsc }), 1);
 	if (!is_inside)
 		g_array_append_val(kcore->segments, code);
 	return !is_inside;
@@ -89,12 +95,19 @@ static void take_record(struct kcore *kcore, const struct record *record, const 
 		add_symbol_table(kcore, image->symbols);
 }
 
-/* perf reads the kcore_dir once it has a kernel mapping, and then takes its mappings from there. */
-static void announce_kernel(struct perf_writer *writer)
+/* perf reads the kcore_dir when it first looks into this mapping, and takes all others from there. */
+static void announce_text(const struct kcore *kcore)
 {
-	const uint64_t start = 0xffff800000000000;
+	const struct elf_segment *segments = (const struct elf_segment *)kcore->segments->data,
+				 *text = segments;
 
-	perf_sideband_map(writer, &(struct map_record){ PID_KERNEL, start, UINT64_MAX - start, 0, 0 }, 0,
+	for (size_t i = 0; i < kcore->segments->len; i++)
+		if (kcore->text_address - segments[i].address < segments[i].bytes.size)
+			text = &segments[i];
+	if (!kcore->text_address)
+		add_symbol(kcore, text->address, "_stext");
+	perf_sideband_map(kcore->writer,
+			  &(struct map_record){ PID_KERNEL, text->address, text->bytes.size, 0, 0 }, 0,
 			  "[kernel.kallsyms]");
 }
 
@@ -102,9 +115,8 @@ void perf_sideband_write_kernel(struct perf_writer *writer, const Trace *trace, 
 {
 	g_autoptr(GArray) segments = g_array_new(FALSE, FALSE, sizeof(struct elf_segment));
 	g_autoptr(GHashTable) symbol_tables = g_hash_table_new(NULL, NULL);
-	struct kcore kcore = { writer, segments, symbol_tables, 0 };
-
-	announce_kernel(writer);
+	g_autoptr(GArray) patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
+	struct kcore kcore = { writer, segments, patches, symbol_tables, 0 };
 	for (size_t i = 0; i < trace->state->len; i++) {
 		const struct record *record = &g_array_index(trace->state, struct record, i);
 
@@ -115,8 +127,10 @@ void perf_sideband_write_kernel(struct perf_writer *writer, const Trace *trace, 
 	}
 	if (segments->len == 0)
 		return;
-	if (!kcore.text_address)
-		add_symbol(&kcore, g_array_index(segments, struct elf_segment, 0).address, "_stext");
+	announce_text(&kcore);
+	for (size_t i = 0; i < patches->len; i++)
+		write_patch(writer, g_array_index(patches, struct patch, i).code,
+			    g_array_index(patches, struct patch, i).tsc);
 	folder_append(writer->folder, "kcore_dir/modules", (struct bytes){ 0 });
 	folder_add_elf(writer->folder, "kcore_dir/kcore", ET_CORE, (const struct elf_segment *)segments->data,
 		       segments->len);

@@ -1,5 +1,6 @@
 #include "decoder/formats/import/perf.h"
 
+#include "decoder/formats/encode/encoder.h"
 #include "decoder/formats/import/bare_pt.h"
 #include "decoder/formats/import/perf_aux.h"
 #include "decoder/formats/import/perf_code.h"
@@ -149,8 +150,11 @@ static struct error *take_record(void *context, struct perf_event *event)
 		return perf_kernel_take_patch(s->kernel, event);
 	case PERF_RECORD_COMM:
 		return take_name(s, event);
-	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
+		if (!s->setup.cpu_wide_switches)
+			take_buffer_record(s, event);
+	/* fall through */
+	case PERF_RECORD_FORK:
 		return take_fork_or_exit(s, event);
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
@@ -216,9 +220,31 @@ static bool stops_at_switches(const struct session *s)
 	return stops_in_switches > stops / 2;
 }
 
+/* A trace that follows tasks starts on a CPU when one first gets there. Nothing is missing before that. */
+static void start_lanes_together(const struct session *s)
+{
+	g_autoptr(GByteArray) psb = g_byte_array_new();
+	struct encoder encoder = { .out = psb, .timed = true, .tsc = UINT64_MAX };
+
+	for (size_t i = 0; i < s->buffers->len; i++)
+		encoder.tsc =
+			MIN(encoder.tsc, perf_aux_start_tsc(((struct buffer *)s->buffers->pdata[i])->aux));
+	encoder_sync(&encoder);
+	for (size_t i = 0; i < s->buffers->len; i++) {
+		const struct buffer *buffer = s->buffers->pdata[i];
+		uint64_t start_tsc = perf_aux_start_tsc(buffer->aux);
+
+		if (start_tsc > encoder.tsc && start_tsc != UINT64_MAX)
+			cutter_feed(draft_cutter(s->import->draft, buffer->lane),
+				    (struct bytes){ psb->data, psb->len }, encoder.tsc);
+	}
+}
+
 static void write_buffers(const struct session *s, Input *data)
 {
 	s->manifest->filtered |= stops_at_switches(s);
+	if (s->manifest->filtered && !s->manifest->per_thread && !s->setup.snapshot)
+		start_lanes_together(s);
 	for (size_t i = 0; i < s->buffers->len; i++) {
 		struct buffer *buffer = s->buffers->pdata[i];
 		int32_t tid = (int32_t)buffer->owner;

@@ -196,6 +196,20 @@ static uint64_t end_of(const PerfAux *aux, bool snapshot)
 	return stopped_there && aux->last_stop.tsc ? aux->last_stop.tsc : last->copied_tsc;
 }
 
+uint64_t perf_aux_start_tsc(const PerfAux *aux)
+{
+	const struct aux_piece *first =
+		aux->pieces->len ? &g_array_index(aux->pieces, struct aux_piece, 0) : NULL;
+	size_t at = first ? psb_find(first->bytes) : 0;
+	struct psb_status status;
+
+	if (!first || first->offset ||
+	    !psb_parse((struct bytes){ first->bytes.data + at, first->bytes.size - at }, &status) ||
+	    !status.has_tsc)
+		return UINT64_MAX;
+	return tsc_extend(status.tsc, first->copied_tsc);
+}
+
 void perf_aux_write(const PerfAux *aux, Input *input, bool snapshot, Draft *draft, uint32_t lane)
 {
 	if (aux->pieces->len == 0)

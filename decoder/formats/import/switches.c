@@ -93,6 +93,18 @@ static void take_stop(struct switches *switches, const struct perf_event *event)
 	switches_finish(switches);
 }
 
+/* A thread's own events end with it, before its last switch. */
+static void take_exit(struct switches *switches, const struct perf_event *event)
+{
+	if (event->tid != switches->current.tid)
+		return;
+	add(switches,
+	    &(struct record){ .kind = RECORD_SWITCH,
+			      .tsc = event->tsc,
+			      .switched = { event->pid, event->tid, TID_UNKNOWN, TID_UNKNOWN, LEAVE_DEAD } });
+	switches->current = nobody_known;
+}
+
 void switches_take(struct switches *switches, const struct perf_event *event)
 {
 	switch (event->type) {
@@ -102,6 +114,9 @@ void switches_take(struct switches *switches, const struct perf_event *event)
 		break;
 	case PERF_RECORD_ITRACE_START:
 		take_start(switches, event);
+		break;
+	case PERF_RECORD_EXIT:
+		take_exit(switches, event);
 		break;
 	case PERF_RECORD_AUX:
 		take_stop(switches, event);

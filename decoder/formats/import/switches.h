@@ -14,6 +14,6 @@ struct switches {
 };
 
 struct switches switches_start(Draft *draft, uint32_t cpu);
-/* Takes any of the CPU's identified records, in their order. */
+/* Takes the CPU's identified records in their order; an EXIT only where switches are recorded per task. */
 void switches_take(struct switches *switches, const struct perf_event *event);
 void switches_finish(struct switches *switches);
