@@ -1,9 +1,10 @@
 import functools
+import re
 
 import pytest
 
-from tests.formats.recordings import MACHINE, SCRIPT
-from tests.support import flightpt
+from tests.formats.recordings import DETERMINISTIC, MACHINE, SCRIPT
+from tests.support import flightpt, run
 
 
 @pytest.fixture(scope="session")
@@ -24,3 +25,25 @@ def imported(perf_files, tmp_path_factory):
         return bundle
 
     return import_once
+
+
+@pytest.fixture
+def bare(imported, tmp_path):
+    """Gives `bare(name)`: the PT of a per-thread recording, by tar and zstd."""
+
+    def extract(name):
+        stored = run("tar", "-xOf", imported(name), "--wildcards", "pt/*", text=False)
+        packets = run("zstd", "-dc", input=stored.stdout, text=False).stdout
+        (tmp_path / "bare.pt").write_bytes(packets)
+        return tmp_path / "bare.pt"
+
+    return extract
+
+
+@pytest.fixture
+def bare_code(tmp_path):
+    """The deterministic program's text, as FILE:ADDRESS."""
+    run("objcopy", "-O", "binary", "-j", ".text", DETERMINISTIC, tmp_path / "text")
+    sections = run("objdump", "-h", DETERMINISTIC).stdout
+    address = re.search(r"\.text +\w+ +(\w+)", sections)[1]
+    return f"{tmp_path}/text:0x{address}"

@@ -4,7 +4,9 @@ from tests.support import program
 from tools.vm import Machine
 
 DETERMINISTIC = program("deterministic")
-MACHINE = Machine(programs=["perf", DETERMINISTIC, "/usr/bin/sha1sum"])
+MACHINE = Machine(
+    programs=["perf", DETERMINISTIC, program("exec-from-thread"), "/usr/bin/sha1sum"]
+)
 
 # Two copies that hop between the CPUs, beside a program with libraries.
 SCRIPT = r"""
@@ -18,15 +20,21 @@ record -o noretcomp -a -e intel_pt/noretcomp/u -- sh -c "$work"
 record -o compressed -a -z -e intel_pt//u -- sh -c "$work"
 record -o - -a -e intel_pt//u -- sh -c "$work" > pipe
 record -o per-task -e intel_pt//u -- sh -c "$work"
-record -o per-task-kernel --kcore -e intel_pt// -- sh -c "$work"
+record -o per-task-kernel --kcore -e intel_pt// -- sh -c \
+    'deterministic; echo 1 > /proc/sys/kernel/sched_schedstats; deterministic; true'
 record -o per-thread --per-thread -e intel_pt//u -- deterministic
 record -o untimed --per-thread -e intel_pt/tsc=0,mtc=0/u -- deterministic
-record -o build-ids -a --buildid-mmap -e intel_pt//u -- sh -c "$work"
+record -o build-ids -a --buildid-mmap -e intel_pt//u -- \
+    sh -c 'exec-from-thread deterministic; true'
+
+echo 1 > /proc/sys/kernel/perf_event_paranoid
+su nobody -c "perf record -q -N -o /tmp/own -e intel_pt//u -- sh -c '$work'"
+cp /tmp/own unprivileged
 
 snap='kill -USR2 $PPID; sleep 0.3'
-record -o snapshot -a -Se -m,64 -e intel_pt//u -- \
+record -o snapshot -a -Se -m,1024 -e intel_pt/mtc_period=6/u -- \
     sh -c "deterministic; $snap; deterministic; $snap; deterministic"
-record -o snapshot-wrapped -a -Se -m,8 -e intel_pt//u -- \
+record -o snapshot-wrapped -a -Se -m,8 -e intel_pt/mtc_period=6/u -- \
     sh -c "deterministic; $snap; $work; $work; $snap; $snap; deterministic"
 
 record -o full-buffer -a -m,4 -e intel_pt//u -- \

@@ -48,9 +48,15 @@ def unpacked(bundle, members="*.zst"):
 def test_a_window_keeps_its_rows_and_their_ids(imported, name, start, end, tmp_path):
     selection = window(imported(name), start, end)
     part = cut(imported(name), tmp_path, *selection)
-    expected = flightpt("insns", imported(name), *selection, "--json").stdout
-    assert expected.count('"ip"') > 1000
-    assert flightpt("insns", part, "--json").stdout.split() == expected.split()
+
+    def listing(*arguments):
+        """A hole at the start of a bundle is named after that start."""
+        text = flightpt("insns", *arguments, "--json").stdout
+        return re.sub(r"\.h\d+\.e\d+", "", text).splitlines()
+
+    actual, expected = listing(part), listing(imported(name), *selection)
+    assert len(actual) == len(expected) > 1000
+    assert [pair for pair in zip(actual, expected) if pair[0] != pair[1]][:1] == []
     assert rows("threads", part) == rows("threads", imported(name), *selection)
 
 

@@ -36,15 +36,15 @@ def joined_parts(folder, items):
     return threads
 
 
-@pytest.mark.parametrize("name", ["per-task-kernel", "untimed"])
-def test_lldb_shows_each_threads_user_instructions(imported, name, tmp_path):
+def test_lldb_shows_each_threads_user_instructions(imported, tmp_path):
+    name = "per-task-kernel"
     tids = ["--tid", ",".join(map(str, tids_named(imported(name), "deterministic")))]
     folder, done = export(imported(name), "lldb", tmp_path, *tids)
     items = lldbs(folder / "trace.json", tmp_path)
     expected = {tid: user_part(ips) for tid, ips in ours(imported(name), *tids).items()}
     assert not differences(joined_parts(folder, items), expected)
     assert not any("error" in item for thread in items.values() for item in thread)
-    assert ("in the kernel" in done.stderr) == ("kernel" in name)
+    assert "in the kernel" in done.stderr
 
 
 def test_a_process_is_split_where_its_map_changes(imported, tmp_path):
@@ -73,7 +73,7 @@ def test_lldb_shows_all_that_we_find_in_its_own_hardware_trace(tmp_path):
     assert not differences(joined_parts(folder, items), ours(bundle))
 
 
-@pytest.mark.parametrize("name", ["user", "cyc", "overflow", "untimed"])
+@pytest.mark.parametrize("name", ["user", "cyc", "overflow"])
 def test_perf_script_finds_the_same_instructions(imported, name, tmp_path):
     folder, _ = export(imported(name), "perf", tmp_path)
     assert not differences(perfs(folder), ours(imported(name)))
@@ -87,6 +87,17 @@ def test_perf_script_finds_the_kernels_too(imported, tmp_path):
     calls = run("perf", "script", "-i", folder, *fields).stdout
     for word in ["deterministic", "[000]", "[001]", "descend", "do_syscall_64"]:
         assert word in calls
+
+
+def test_code_without_a_file_is_exported_too(bare, bare_code, tmp_path):
+    bundle = tmp_path / "raw.fpt"
+    options = ["--cpu-model", "6/85/4", "--code", bare_code]
+    flightpt("import", "--raw", bare("untimed"), *options, "-o", bundle)
+    expected = {1: single_step(DETERMINISTIC)}
+    assert not differences(perfs(export(bundle, "perf", tmp_path)[0]), expected)
+    folder, _ = export(bundle, "lldb", tmp_path)
+    items = lldbs(folder / "trace.json", tmp_path)
+    assert not differences(joined_parts(folder, items), expected)
 
 
 @pytest.mark.parametrize("kind", ["lldb", "perf"])

@@ -1,32 +1,17 @@
 """Imports of bare PT, taken out of a recording."""
 
-import re
-
 import pytest
 
 from tests.formats.listings import first_difference, ours
 from tests.formats.recordings import DETERMINISTIC
-from tests.support import flightpt, rows, run, single_step
+from tests.support import flightpt, rows, single_step
 
 CPU = ["--cpu-model", "6/85/4"]
 
 
-@pytest.fixture
-def bare(imported, tmp_path):
-    """Gives `bare(name)`: the PT of a per-thread recording, by tar and zstd."""
-
-    def extract(name):
-        stored = run("tar", "-xOf", imported(name), "--wildcards", "pt/*", text=False)
-        packets = run("zstd", "-dc", input=stored.stdout, text=False).stdout
-        (tmp_path / "bare.pt").write_bytes(packets)
-        return tmp_path / "bare.pt"
-
-    return extract
-
-
-def import_raw(trace, *options, **expectations):
+def import_raw(trace, *options):
     bundle = trace.with_suffix(".fpt")
-    flightpt("import", "--raw", trace, *options, "-o", bundle, **expectations)
+    flightpt("import", "--raw", trace, *options, "-o", bundle)
     return bundle
 
 
@@ -41,12 +26,8 @@ def test_with_an_elf_file(bare, name, base):
     assert_exact(import_raw(bare(name), *CPU, "--elf", f"{DETERMINISTIC}{base}"))
 
 
-def test_with_bare_code(bare, tmp_path):
-    code = tmp_path / "text"
-    run("objcopy", "-O", "binary", "-j", ".text", DETERMINISTIC, code)
-    sections = run("objdump", "-h", DETERMINISTIC).stdout
-    address = re.search(r"\.text +\w+ +(\w+)", sections)[1]
-    assert_exact(import_raw(bare("untimed"), *CPU, "--code", f"{code}:0x{address}"))
+def test_with_bare_code(bare, bare_code):
+    assert_exact(import_raw(bare("untimed"), *CPU, "--code", bare_code))
 
 
 def test_the_clock_ratios_give_the_times_of_the_recording(bare, imported):
