@@ -1,6 +1,13 @@
 #include "decoder/formats/export/flames.h"
 
-#define RECENT_BITS 16
+#define SHORTCUT_BITS 16
+
+/* A flame that was reached lately. It has at most one. */
+struct shortcut {
+	const struct flame *caller;
+	struct flame *flame;
+	uintptr_t key;
+};
 
 struct Flames {
 	Captions *captions;
@@ -10,25 +17,26 @@ struct Flames {
 	struct flame *root;
 	GHashTable *sprouts;
 	const struct caption *folded_name;
-	struct flame *recent[1U << RECENT_BITS]; /* in front of `all` */
+	struct shortcut shortcuts[1U << SHORTCUT_BITS]; /* in front of `all` */
 };
 
 /* A thread's calls since its last `root` frame. Their callers may yet be found, so they hang from nothing. */
 struct sprout {
+	const struct stack *stack; /* NULL while none of its frames is open */
 	struct flame *top;
 	uint64_t named_tsc; /* they go under the name that the thread had then */
 };
 
-static uint32_t place_hash(const struct flame *caller, const struct caption *name)
+static uint32_t place_hash(const struct flame *caller, uint64_t number)
 {
-	return ((uintptr_t)caller + ((uint64_t)(uintptr_t)name << 17)) * 0x9e3779b97f4a7c15ULL >> 32;
+	return ((uintptr_t)caller + (number << 24)) * 0x9e3779b97f4a7c15ULL >> 32;
 }
 
 static guint flame_hash(const void *data)
 {
 	const struct flame *flame = data;
 
-	return place_hash(flame->caller, flame->name);
+	return place_hash(flame->caller, (uintptr_t)flame->name);
 }
 
 static gboolean flame_equal(const void *left, const void *right)
@@ -38,9 +46,22 @@ static gboolean flame_equal(const void *left, const void *right)
 	return a->caller == b->caller && a->name == b->name;
 }
 
-static struct flame **recent_slot(Flames *flames, const struct flame *caller, const struct caption *name)
+static uintptr_t key_of(const struct frame *frame)
 {
-	return &flames->recent[place_hash(caller, name) >> (32 - RECENT_BITS)];
+	return (uintptr_t)frame->function + frame->kind;
+}
+
+static struct shortcut *shortcut_at(Flames *flames, const struct flame *caller, uintptr_t key)
+{
+	return &flames->shortcuts[place_hash(caller, key) >> (32 - SHORTCUT_BITS)];
+}
+
+static void forget_shortcut(Flames *flames, const struct flame *flame)
+{
+	struct shortcut *shortcut = shortcut_at(flames, flame->caller, flame->key);
+
+	if (shortcut->flame == flame)
+		*shortcut = (struct shortcut){ 0 };
 }
 
 static struct flame *find(const Flames *flames, struct flame *caller, const struct caption *name)
@@ -60,10 +81,7 @@ static struct flame *attach(Flames *flames, struct flame *caller, struct flame *
 /* The caller's list is left to whoever calls this. */
 static void detach(Flames *flames, struct flame *flame)
 {
-	struct flame **slot = recent_slot(flames, flame->caller, flame->name);
-
-	if (*slot == flame)
-		*slot = NULL;
+	forget_shortcut(flames, flame);
 	g_hash_table_remove(flames->all, flame);
 }
 
@@ -177,7 +195,8 @@ static void fold_callees(Flames *flames, struct flame *caller, uint64_t floor)
 	uint64_t folded = 0;
 
 	for (struct flame **link = &caller->callees, *callee; (callee = *link);) {
-		if (callee->total > floor || callee->open_frames || callee->name == flames->folded_name) {
+		if (callee->total > floor || callee->open || callee->name == flames->folded_name) {
+			callee->open = false;
 			link = &callee->next;
 			continue;
 		}
@@ -214,13 +233,24 @@ static uint64_t floor_for(Flames *flames, const GList *tops, size_t count)
 	return totals[count];
 }
 
+/* The frame that is just opening has no flame yet. */
+static void mark_open(const struct stack *stack)
+{
+	for (uint32_t i = 0; stack && i < stack->count && stack->frames[i].user.pointer; i++)
+		((struct flame *)stack->frames[i].user.pointer)->open = true;
+}
+
 /* Each flame that stays may get a "[folded]", so half of the limit stay. */
 static void prune(Flames *flames)
 {
 	g_autoptr(GList) tops = g_hash_table_get_keys(flames->sprouts);
 
-	for (GList *top = tops; top; top = top->next)
-		top->data = ((struct sprout *)top->data)->top;
+	for (GList *top = tops; top; top = top->next) {
+		const struct sprout *sprout = top->data;
+
+		mark_open(sprout->stack);
+		top->data = sprout->top;
+	}
 	tops = g_list_prepend(tops, flames->root);
 
 	uint64_t floor = floor_for(flames, tops, flames->max_stacks / 2);
@@ -237,8 +267,7 @@ static void plant(Flames *flames, const struct thread *thread, struct sprout *sp
 	absorb(flames, callee_of(flames, flames->root, name, false), sprout->top);
 }
 
-static struct flame *open_outermost(Flames *flames, struct stack *stack, const struct frame *frame,
-				    const struct caption *name)
+static struct flame *open_outermost(Flames *flames, struct stack *stack, const struct frame *frame)
 {
 	struct sprout *sprout = stack->user;
 
@@ -251,27 +280,41 @@ static struct flame *open_outermost(Flames *flames, struct stack *stack, const s
 	} else if (frame->outer) {
 		struct flame *found = sprout->top;
 
-		found->name = name;
+		found->name = caption_of_frame(flames->captions, frame);
 		found->kernel = frame->kernel;
 		attach(flames, sprout->top = flame_new(NULL, false), found);
 	}
+	sprout->stack = stack;
 	return sprout->top;
 }
 
+static G_GNUC_NO_INLINE void find_anew(Flames *flames, struct flame *caller, const struct frame *frame,
+				       struct shortcut *out)
+{
+	if (g_hash_table_size(flames->all) >= flames->prune_at)
+		prune(flames);
+
+	struct flame *flame =
+		callee_of(flames, caller, caption_of_frame(flames->captions, frame), frame->kernel);
+
+	forget_shortcut(flames, flame);
+	flame->key = key_of(frame);
+	*out = (struct shortcut){ caller, flame, flame->key };
+}
+
+/* This runs for every call, and most of its cost would be waiting for memory. So it reads no flame and no
+ * function. */
 void flames_open(Flames *flames, struct stack *stack, struct frame *frame)
 {
-	const struct caption *name = caption_of_frame(flames->captions, frame);
 	struct flame *caller = G_LIKELY(frame != stack->frames) ? frame[-1].user.pointer
-								: open_outermost(flames, stack, frame, name);
-	struct flame **slot = recent_slot(flames, caller, name), *flame = *slot;
+								: open_outermost(flames, stack, frame);
+	uintptr_t key = key_of(frame);
+	struct shortcut *shortcut = shortcut_at(flames, caller, key);
 
-	if (G_UNLIKELY(!flame || flame->caller != caller || flame->name != name)) {
-		if (g_hash_table_size(flames->all) >= flames->prune_at)
-			prune(flames);
-		flame = *slot = callee_of(flames, caller, name, frame->kernel);
-	}
-	flame->open_frames++;
-	frame->user.pointer = flame;
+	if (G_UNLIKELY(shortcut->caller != caller || shortcut->key != key))
+		find_anew(flames, caller, frame, shortcut);
+	frame->user.pointer = shortcut->flame;
+	__builtin_prefetch(&shortcut->flame->self, 1);
 }
 
 void flames_close(Flames *flames, struct stack *stack, const struct frame *frame)
@@ -279,11 +322,14 @@ void flames_close(Flames *flames, struct stack *stack, const struct frame *frame
 	struct flame *flame = frame->user.pointer;
 
 	flame->self += flames->weigh_insns ? frame->self_insns : frame->self_ticks;
-	flame->open_frames--;
+	if (G_LIKELY(frame != stack->frames))
+		return;
+
+	struct sprout *sprout = stack->user;
+
+	sprout->stack = NULL;
 	/* An exec unwinds the old program's frames, under the new program's name. */
-	if (frame == stack->frames)
-		((struct sprout *)stack->user)->named_tsc =
-			frame->end == END_UNWIND ? frame->start_tsc : frame->end_tsc;
+	sprout->named_tsc = frame->end == END_UNWIND ? frame->start_tsc : frame->end_tsc;
 }
 
 void flames_finish_thread(Flames *flames, struct stack *stack)

@@ -13,8 +13,9 @@ struct flame {
 	struct flame *caller;
 	const struct caption *name;
 	uint64_t self; /* TSC ticks on a CPU, or instructions */
-	uint32_t open_frames : 31;
-	uint32_t kernel : 1;
+	uintptr_t key; /* of the function or marker that it was last reached by */
+	bool kernel;
+	bool open; /* while pruning: a frame that is open refers to it */
 	struct flame *callees, *next; /* a list; in a finished tree, in the order of their names */
 	uint64_t total; /* in a finished tree */
 };
