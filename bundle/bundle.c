@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "bundle/file.h"
 #include "bundle/record.h"
 #include "bundle/search.h"
 #include "bundle/tar_index.h"
@@ -27,20 +28,27 @@ struct Stream {
 
 struct Bundle {
 	int fd;
+	TarIndex *tar;
 	Manifest *manifest;
 	GHashTable *streams; /* by stream_key() */
 	GMutex damage_lock;
 	GHashTable *damage;
 };
 
+static void note_damage_in(Bundle *bundle, const char *name, struct error *err)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&bundle->damage_lock);
+
+	if (err && g_hash_table_size(bundle->damage) < MAX_DAMAGE_NOTES)
+		g_hash_table_add(bundle->damage, g_strdup_printf("%s: %s", name, err->message));
+	error_free(err);
+}
+
 static void note_damage(Bundle *bundle, const struct member *member, struct error *err)
 {
 	g_autofree char *name = member_name(member);
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&bundle->damage_lock);
 
-	if (g_hash_table_size(bundle->damage) < MAX_DAMAGE_NOTES)
-		g_hash_table_add(bundle->damage, g_strdup_printf("%s: %s", name, err->message));
-	error_free(err);
+	note_damage_in(bundle, name, err);
 }
 
 static int string_compare(const void *a, const void *b)
@@ -109,22 +117,33 @@ static Stream *stream_for(Bundle *bundle, const struct member *member)
 	return stream;
 }
 
-static struct error *add_member(Bundle *bundle, const struct member *member, const TarIndex *tar)
+static struct tar_extent member_locate(Bundle *bundle, const struct member *member, struct tar_extent before)
+{
+	g_autofree char *name = member_name(member);
+	struct tar_extent extent = tar_index_find(bundle->tar, name);
+
+	if (!extent.offset) {
+		extent = tar_index_infer(bundle->tar, before, member->size_bytes);
+		if (extent.size_bytes)
+			note_damage(bundle, member, error_new("its tar header is unreadable"));
+	}
+	if (extent.size_bytes != member->size_bytes)
+		note_damage(bundle, member,
+			    error_new("%" PRIu64 " of its %" PRIu64 " bytes are there", extent.size_bytes,
+				      member->size_bytes));
+	return extent;
+}
+
+static struct error *add_member(Bundle *bundle, const struct member *member, struct tar_extent extent)
 {
 	g_autofree char *name = member_name(member);
 	Stream *stream = stream_for(bundle, member);
 	const struct member *last =
 		stream->parts->len ? part_at(stream, stream->parts->len - 1)->member : NULL;
-	struct part part = { .member = member,
-			     .extent = tar_index_find(tar, name),
-			     .first_index = stream->count };
+	struct part part = { .member = member, .extent = extent, .first_index = stream->count };
 
 	if (last && (member->kind == STREAM_CONTENT || member->first_sequence <= last->first_sequence))
 		return error_new("%s is listed twice or out of order", name);
-	if (part.extent.size_bytes != member->size_bytes)
-		note_damage(bundle, member,
-			    error_new("%" PRIu64 " of its %" PRIu64 " bytes are there",
-				      part.extent.size_bytes, member->size_bytes));
 	/* The bytes that are there bound the count, whatever the manifest claims. */
 	part.count = MIN(member->chunks, part.extent.size_bytes / CHUNK_HEADER_BYTES + 1);
 	if (part.count)
@@ -134,14 +153,50 @@ static struct error *add_member(Bundle *bundle, const struct member *member, con
 	return NULL;
 }
 
+static struct error *manifest_load(const Bundle *bundle, const char *name, Manifest **out)
+{
+	struct tar_extent extent = tar_index_find(bundle->tar, name);
+
+	if (!extent.offset)
+		return error_errno(ENOENT, "cannot find it in the tar");
+	if (extent.size_bytes > MANIFEST_MAX_BYTES)
+		return error_new("it is above the limit of %u bytes", MANIFEST_MAX_BYTES);
+
+	g_autofree uint8_t *text = g_malloc(extent.size_bytes + 1);
+
+	return file_read_at(bundle->fd, extent.offset, extent.size_bytes, text)
+		       ?: manifest_parse((struct bytes){ text, extent.size_bytes }, out);
+}
+
+static struct error *manifest_choose(Bundle *bundle)
+{
+	struct error *err = manifest_load(bundle, MANIFEST_NAME, &bundle->manifest);
+
+	/* Only damage and failed reads have a code. A refusal holds for the copy too. */
+	if (err && err->code)
+		error_free(manifest_load(bundle, MANIFEST_COPY_NAME, &bundle->manifest));
+	if (bundle->manifest) {
+		note_damage_in(bundle, MANIFEST_NAME, error_context(err, "its copy was used"));
+		return NULL;
+	}
+	if (err->code != ENOENT)
+		return error_context(err, MANIFEST_NAME);
+	error_free(err);
+	return error_new("not a bundle, or damaged at its start: it is no tar with a " MANIFEST_NAME);
+}
+
 static struct error *bundle_load(Bundle *bundle)
 {
-	g_autoptr(TarIndex) tar = NULL;
-	struct error *err = tar_index_read(bundle->fd, &tar);
+	struct error *err = tar_index_read(bundle->fd, &bundle->tar) ?: manifest_choose(bundle);
+	struct tar_extent extent =
+		err ? (struct tar_extent){ 0 } : tar_index_find(bundle->tar, MANIFEST_NAME);
 
-	err = err ?: error_context(manifest_parse(tar_index_manifest(tar), &bundle->manifest), MANIFEST_NAME);
-	for (size_t i = 0; !err && i < bundle->manifest->members->len; i++)
-		err = add_member(bundle, &g_array_index(bundle->manifest->members, struct member, i), tar);
+	for (size_t i = 0; !err && i < bundle->manifest->members->len; i++) {
+		const struct member *member = &g_array_index(bundle->manifest->members, struct member, i);
+
+		extent = member_locate(bundle, member, extent);
+		err = add_member(bundle, member, extent);
+	}
 	return err;
 }
 
@@ -174,6 +229,7 @@ void bundle_free(Bundle *bundle)
 	g_hash_table_unref(bundle->damage);
 	g_mutex_clear(&bundle->damage_lock);
 	manifest_free(bundle->manifest);
+	tar_index_free(bundle->tar);
 	g_free(bundle);
 }
 
@@ -313,6 +369,10 @@ static void stream_check(void *key G_GNUC_UNUSED, void *stream, void *buffer)
 void bundle_check(Bundle *bundle)
 {
 	g_autofree uint8_t *buffer = g_malloc(CHUNK_MAX_BYTES);
+	g_autoptr(Manifest) copy = NULL;
 
 	g_hash_table_foreach(bundle->streams, stream_check, buffer);
+	if (tar_index_find(bundle->tar, MANIFEST_COPY_NAME).offset)
+		note_damage_in(bundle, MANIFEST_COPY_NAME, manifest_load(bundle, MANIFEST_COPY_NAME, &copy));
+	note_damage_in(bundle, "the tar's padding", tar_index_check_padding(bundle->tar, bundle->fd));
 }

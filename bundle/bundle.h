@@ -26,7 +26,7 @@ Stream *bundle_content(const Bundle *bundle, struct content_id id);
 
 /* The damage met so far, a sentence each, sorted. Free it with g_strfreev(). */
 char **bundle_damage(Bundle *bundle);
-/* Reads every chunk, so that bundle_damage() is complete. */
+/* Reads every byte, so that bundle_damage() is complete. */
 void bundle_check(Bundle *bundle);
 
 /* NULL is an empty stream. */

@@ -1,5 +1,6 @@
 #include "bundle/manifest.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <xxhash.h>
 
@@ -266,6 +267,8 @@ static struct error *member_parse(const cJSON *object, GArray *members)
 		return error_new("\"content\" is missing or malformed");
 	if (member.kind == STREAM_CONTENT && member.raw_bytes > CONTENT_MAX_BYTES)
 		return error_new("its code is above the limit of %llu bytes", CONTENT_MAX_BYTES);
+	if (member.raw_bytes > (unsigned __int128)member.chunks * CHUNK_MAX_BYTES)
+		return error_new("its chunks are above the limit of %u bytes each", CHUNK_MAX_BYTES);
 	if (member.lane >= MANIFEST_MAX_LANES)
 		return error_new("CPU %u is above the limit of %d CPUs", member.lane, MANIFEST_MAX_LANES);
 	if (member.first_tsc > member.last_tsc)
@@ -282,22 +285,31 @@ struct error *triple_check(const char *triple)
 	return error_new("the target \"%s\" is not x86, and Intel PT traces nothing else", triple);
 }
 
+static struct error *damage_error(struct error *err)
+{
+	err->code = EBADMSG;
+	return err;
+}
+
+/* A flipped bit can raise the version too, so a wrong checksum is damage whatever the version. */
 static struct error *identity_check(const cJSON *object, char *text)
 {
 	double version = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, "version"));
 	const char *claimed = string_named(object, "checksum");
 	char *place = strlen(claimed) == CHECKSUM_DIGITS ? strstr(text, claimed) : NULL;
 	char actual[CHECKSUM_DIGITS + 1];
+	struct error *err = NULL;
 
-	if (version > FORMAT_VERSION && strcmp(string_named(object, "format"), FORMAT_NAME) == 0)
-		return error_remedy(error_new("it has format version %g, and this release reads version %d",
-					      version, FORMAT_VERSION),
-				    "use a newer flightpt");
 	if (place)
 		checksum_compute(text, place, actual);
-	if (!place || strcmp(actual, claimed) != 0)
-		return error_new("it is damaged: its checksum is wrong");
-	return NULL;
+
+	bool sound = place && strcmp(actual, claimed) == 0;
+
+	if (version > FORMAT_VERSION)
+		err = error_remedy(error_new("it has format version %g, and this release reads version %d%s",
+					     version, FORMAT_VERSION, sound ? "" : "; or it is damaged"),
+				   "use a newer flightpt");
+	return sound ? err : damage_error(err ?: error_new("it is damaged: its checksum is wrong"));
 }
 
 static struct error *values_check(const Manifest *manifest)
@@ -318,7 +330,8 @@ struct error *manifest_parse(struct bytes bytes, Manifest **out)
 	const cJSON *item;
 
 	if (!object)
-		return error_new("it is damaged: not JSON, or nested more than %d deep", CJSON_NESTING_LIMIT);
+		return damage_error(error_new("it is damaged: not JSON, or nested more than %d deep",
+					      CJSON_NESTING_LIMIT));
 
 	struct error *err = identity_check(object, text) ?: properties_parse(manifest_properties, object, manifest) ?: values_check(manifest);
 

@@ -7,6 +7,8 @@
 #include "bundle/content.h"
 
 #define MANIFEST_NAME "manifest.json"
+/* The same bytes again, last in the tar: nothing can be decoded without them. */
+#define MANIFEST_COPY_NAME "manifest.copy"
 #define MANIFEST_MAX_BYTES (64U << 20)
 #define MANIFEST_MAX_LANES 8192
 
@@ -70,7 +72,7 @@ void manifest_set(char **field, const char *text);
 
 /* JSON with its checksum. Free it with g_free(). */
 char *manifest_format(const Manifest *manifest);
-/* Refuses a newer version, a wrong checksum and a triple that is not x86, each by name. */
+/* Refuses damage (with the code EBADMSG), a newer version and a triple that is not x86, each by name. */
 MUST_CHECK struct error *manifest_parse(struct bytes text, Manifest **out);
 
 /* The description of the machine and the trace, without the members. */

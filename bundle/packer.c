@@ -103,6 +103,11 @@ static struct error *tar_append(TarWriter *tar, const void *data, size_t size)
 	return archive_write_data(tar, data, size) == (ssize_t)size ? NULL : tar_error(tar);
 }
 
+static struct error *tar_add_text(TarWriter *tar, const char *name, const char *text)
+{
+	return tar_begin(tar, name, strlen(text)) ?: tar_append(tar, text, strlen(text));
+}
+
 static struct error *source_copy(const struct source *source, TarWriter *tar, uint8_t *buffer)
 {
 	g_autofree char *name = member_name(&source->member);
@@ -137,16 +142,18 @@ struct error *packer_write(Packer *packer, int fd)
 
 	g_autofree char *text = manifest_format(packer->manifest);
 
+	if (strlen(text) > MANIFEST_MAX_BYTES)
+		return error_new("%u members are more than a manifest can list", packer->sources->len);
 	archive_write_set_format_ustar(tar);
 	archive_write_set_bytes_per_block(tar, 0); /* unbuffered: the writes are large already */
 	if (archive_write_open_fd(tar, fd) != ARCHIVE_OK)
 		return tar_error(tar);
 
-	struct error *err =
-		tar_begin(tar, MANIFEST_NAME, strlen(text)) ?: tar_append(tar, text, strlen(text));
+	struct error *err = tar_add_text(tar, MANIFEST_NAME, text);
 
 	for (size_t i = 0; !err && i < packer->sources->len; i++)
 		err = source_copy(&g_array_index(packer->sources, struct source, i), tar, buffer);
+	err = err ?: tar_add_text(tar, MANIFEST_COPY_NAME, text);
 	if (err) {
 		archive_write_fail(tar);
 		return err;

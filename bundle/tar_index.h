@@ -10,11 +10,19 @@ struct tar_extent {
 	uint64_t size_bytes; /* what the file really holds of it */
 };
 
-/* Fails if the file is not a tar that starts with a manifest. A damaged header costs only its member. */
+/* Damaged headers are stepped over, and a file that is no tar has no members. */
 MUST_CHECK struct error *tar_index_read(int fd, TarIndex **out);
 void tar_index_free(TarIndex *index);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TarIndex, tar_index_free)
 
-struct bytes tar_index_manifest(const TarIndex *index);
 /* Empty if there is no such member. */
 struct tar_extent tar_index_find(const TarIndex *index, const char *name);
+
+/*
+ * For a member that was not found: where it lies if it follows `before` and only its header is damaged.
+ * Empty if another member is there.
+ */
+struct tar_extent tar_index_infer(const TarIndex *index, struct tar_extent before, uint64_t size_bytes);
+
+/* Checks what no checksum covers: the zeros after each member, and those that end the tar. */
+MUST_CHECK struct error *tar_index_check_padding(const TarIndex *index, int fd);
