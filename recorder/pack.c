@@ -19,7 +19,12 @@ static struct error *description_read(const char *ring, uint64_t epoch, Manifest
 
 	if (!g_file_get_contents(path, &text, &size, &failure))
 		return error_new("%s", failure->message);
-	return error_context(manifest_parse((struct bytes){ (uint8_t *)text, size }, out), "%s", path);
+
+	struct error *err = manifest_parse((struct bytes){ (uint8_t *)text, size }, out);
+
+	if (!err)
+		(*out)->end_tsc = 0; /* the chunks say where it ends */
+	return error_context(err, "%s", path);
 }
 
 /* A recorder that failed to start leaves an epoch without a manifest. */

@@ -284,7 +284,11 @@ struct error *ring_describe_epoch(Ring *ring, const Manifest *description)
 {
 	g_autofree char *name = epoch_manifest_path(ring_epoch(ring));
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", ring->fd, name);
-	g_autofree char *text = manifest_format(description);
+	Manifest empty = *description;
+
+	empty.end_tsc = empty.start_tsc; /* readers refuse a window that ends before it starts */
+
+	g_autofree char *text = manifest_format(&empty);
 	g_autoptr(PendingFile) file = NULL;
 
 	return error_context(pending_file_open(path, &file)
