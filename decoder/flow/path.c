@@ -49,7 +49,7 @@ static bool follow_branch(struct path *path, const struct node *node)
 {
 	if (pushes_return(node))
 		path->pushed = node->next;
-	switch (node->kind) {
+	switch ((enum node_kind)node->kind) {
 	case NODE_PLAIN:
 		path->next = node->next;
 		return true;
