@@ -1,5 +1,7 @@
 #include "decoder/analysis/profile.h"
 
+#define RECENT_BITS 16
+
 /*
  * A function's total is that of its outermost frames. But a frame that is found only by a return takes in all
  * that its stack has done so far, perhaps in the same function. So each stack keeps what it has added to each
@@ -15,30 +17,50 @@ struct tally {
 
 struct profiler {
 	struct stack_pass pass; /* first, so that a pass is its profiler */
-	GArray *slots; /* by frame_index(): uint32_t, one above the place in `tallies` */
-	GArray *tallies; /* in the order of first use, which keeps the hot ones together */
-	GArray *indexes; /* uint32_t, the frame_index() of each of those */
-	GHashTable *accounts; /* by number: a table from tally to ticks. Only stacks that may find callers
-				 have one */
+	/* struct tally: the markers' by kind, then the functions' in the order of first use, which keeps hot
+	 * ones together */
+	GArray *tallies;
+	GHashTable *places; /* in `tallies`, by function */
+	uint32_t *recent_places; /* a cache of that table */
+	GHashTable *accounts; /* by number: a table from place to ticks, while the stack may find callers */
 	uint32_t account_count;
 	const struct stack *present;
 };
 
-static uint32_t add_tally(struct profiler *profiler, const struct frame *frame)
+static struct tally *tally_at(const struct profiler *profiler, size_t place)
 {
-	uint32_t index = frame_index(frame);
+	return &g_array_index(profiler->tallies, struct tally, place);
+}
 
-	if (index >= profiler->slots->len)
-		g_array_set_size(profiler->slots, index + 1);
-	g_array_append_vals(profiler->tallies, &(struct tally){ .function = frame->function }, 1);
-	g_array_append_val(profiler->indexes, index);
-	return g_array_index(profiler->slots, uint32_t, index) = profiler->tallies->len;
+static __attribute__((noinline)) uint32_t find_place(struct profiler *profiler,
+						     const struct function *function)
+{
+	uint32_t place = GPOINTER_TO_UINT(g_hash_table_lookup(profiler->places, function));
+
+	if (!place) {
+		place = profiler->tallies->len;
+		g_array_append_vals(profiler->tallies, &(struct tally){ .function = function }, 1);
+		g_hash_table_insert(profiler->places, (void *)function, GUINT_TO_POINTER(place));
+	}
+	return place;
+}
+
+static uint32_t tally_place(struct profiler *profiler, const struct frame *frame)
+{
+	uint32_t *recent = &profiler->recent_places[(uintptr_t)frame->function * 0x9e3779b97f4a7c15 >>
+						    (64 - RECENT_BITS)];
+
+	if (G_UNLIKELY(!frame->function))
+		return frame->kind;
+	if (G_UNLIKELY(tally_at(profiler, *recent)->function != frame->function))
+		*recent = find_place(profiler, frame->function);
+	return *recent;
 }
 
 /* A frame's user slot holds its tally's place, doubled, plus one if it is its function's outermost frame. */
 static struct tally *tally_of(const struct profiler *profiler, const struct frame *frame)
 {
-	return &g_array_index(profiler->tallies, struct tally, frame->user.number / 2);
+	return tally_at(profiler, frame->user.number / 2);
 }
 
 static bool is_outermost(const struct frame *frame)
@@ -64,7 +86,8 @@ static void open_account(struct profiler *profiler, struct stack *stack, const s
 	g_hash_table_insert(profiler->accounts, stack->user, g_hash_table_new(NULL, NULL));
 }
 
-static void change_account(struct profiler *profiler, struct tally *tally, uint32_t account)
+static __attribute__((noinline)) void change_account(struct profiler *profiler, struct tally *tally,
+						     uint32_t account)
 {
 	GHashTable *table = g_hash_table_lookup(profiler->accounts, GUINT_TO_POINTER(tally->account));
 	void *key = GSIZE_TO_POINTER(tally - (struct tally *)profiler->tallies->data);
@@ -89,25 +112,29 @@ static void take_back(struct profiler *profiler, const struct stack *stack, cons
 		tally->total_ticks -= GPOINTER_TO_SIZE(ticks);
 }
 
-static void open_frame(struct stack_pass *pass, struct stack *stack, struct frame *frame)
+static __attribute__((noinline)) void open_outermost(struct profiler *profiler, struct stack *stack,
+						     const struct frame *frame)
 {
-	struct profiler *profiler = (struct profiler *)pass;
-	uint32_t index = frame_index(frame), level = stack->count - 1;
-	uint64_t place = ((index < profiler->slots->len ? g_array_index(profiler->slots, uint32_t, index) : 0)
-				  ?: add_tally(profiler, frame)) -
-			 1;
-	struct tally *tally = &g_array_index(profiler->tallies, struct tally, place);
-	bool recursive = tally->level < level && stack->frames[tally->level].user.number / 2 == place;
-
-	frame->user.number = 2 * place + !recursive;
-	tally->level = recursive ? tally->level : level;
-	tally->calls += !frame->inferred && !frame->continued;
-	if (G_LIKELY(level))
-		return;
 	if (frame->root)
 		open_account(profiler, stack, frame);
 	if (frame->outer)
 		take_back(profiler, stack, frame);
+}
+
+static void open_frame(struct stack_pass *pass, struct stack *stack, struct frame *frame)
+{
+	struct profiler *profiler = (struct profiler *)pass;
+	uint32_t level = stack->count - 1;
+	uint64_t place = tally_place(profiler, frame);
+	struct tally *tally = tally_at(profiler, place);
+	bool recursive =
+		(tally->level < level) & (stack->frames[MIN(tally->level, level)].user.number / 2 == place);
+
+	frame->user.number = 2 * place + !recursive;
+	tally->level = recursive ? tally->level : level;
+	tally->calls += !frame->inferred && !frame->continued;
+	if (G_UNLIKELY(level == 0))
+		open_outermost(profiler, stack, frame);
 }
 
 static void close_frame(struct stack_pass *pass, struct stack *stack, struct frame *frame)
@@ -140,9 +167,10 @@ static void take_up_stack(struct stack_pass *pass, struct stack *stack,
 
 GArray *profile_measure(Workers *workers, const struct selection *selection, uint64_t look_back)
 {
-	g_autoptr(GArray) slots = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-	g_autoptr(GArray) tallies = g_array_new(FALSE, FALSE, sizeof(struct tally));
-	g_autoptr(GArray) indexes = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	g_autoptr(GArray) tallies =
+		g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct tally)), FRAME_KINDS);
+	g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+	g_autofree uint32_t *recent_places = g_new0(uint32_t, 1U << RECENT_BITS);
 	g_autoptr(GHashTable) accounts =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
 	struct profiler profiler = {
@@ -151,9 +179,9 @@ GArray *profile_measure(Workers *workers, const struct selection *selection, uin
 			  .span = take_up_stack,
 			  .finish = close_account,
 			  .look_back = look_back },
-		.slots = slots,
 		.tallies = tallies,
-		.indexes = indexes,
+		.places = places,
+		.recent_places = recent_places,
 		.accounts = accounts,
 	};
 	GArray *entries = g_array_new(FALSE, FALSE, sizeof(struct profile_entry));
@@ -161,17 +189,13 @@ GArray *profile_measure(Workers *workers, const struct selection *selection, uin
 	stacks_run(workers, selection, &profiler.pass);
 	for (size_t i = 0; i < tallies->len; i++) {
 		const struct tally *tally = &g_array_index(tallies, struct tally, i);
-		struct profile_entry entry = {
-			tally->function,
-			tally->function ? FRAME_FUNCTION : g_array_index(indexes, uint32_t, i),
-			tally->calls,
-			tally->insns,
-			tally->self_ticks,
-			tally->total_ticks,
-			tally->idle_ticks
-		};
+		struct profile_entry entry = { tally->function,	  tally->function ? FRAME_FUNCTION : i,
+					       tally->calls,	  tally->insns,
+					       tally->self_ticks, tally->total_ticks,
+					       tally->idle_ticks };
 
-		g_array_append_val(entries, entry);
+		if (entry.function || entry.calls || entry.total_ticks || entry.insns)
+			g_array_append_val(entries, entry);
 	}
 	return entries;
 }

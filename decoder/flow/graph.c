@@ -6,7 +6,7 @@
 #include "decoder/flow/pages.h"
 
 #define MAX_NODES (1U << NODE_BITS)
-#define MAX_PLACEMENTS (1U << 22)
+
 #define NO_OFFSET INT64_MIN
 
 /* The part of a content that a mapping shows. Edges never leave it. */

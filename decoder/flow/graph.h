@@ -10,6 +10,7 @@
 
 #define NODE_MAX_INSNS 24
 #define NODE_BITS 25
+#define MAX_PLACEMENTS (1U << 22)
 /* Stands for an address without code. */
 #define NODE_NONE 0
 

@@ -74,7 +74,7 @@ def test_a_stack_past_the_limit_is_cut_and_says_so(bundles):
 
 
 def test_the_kernel_never_drifts(bundles):
-    """A shell pipeline, with its forks, execs, exits and switches, and the idle loop."""
+    """A shell pipeline with its forks, execs and switches, and the idle loop."""
     calls = all_calls(trees(bundles / "probes-kernel.fpt"))
     assert max(call["depth"] for call in calls) < 90
     for call in calls:

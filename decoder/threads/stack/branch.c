@@ -10,11 +10,14 @@
 
 static void open_call(struct strand *strand, struct pending_call call, const struct arrival *to)
 {
-	strand_push(strand, (struct frame){ .function = to->function,
-					    .return_ip = call.return_ip,
-					    .call_ip = call.call_ip,
-					    .id = call.id,
-					    .kernel = ip_is_kernel(call.return_ip) });
+	struct frame *frame = strand_next(strand);
+
+	frame_start(frame, to->function, call.return_ip, call.call_ip);
+	frame->id = call.id;
+	if (strand_top(strand))
+		strand_open(strand, frame);
+	else
+		strand_push(strand, *frame);
 	if (to->flags & TO_SETJMP)
 		landing_expect(strand);
 }
@@ -38,9 +41,9 @@ void branch_complete_call(struct strand *strand, const struct arrival *to)
 
 static void follow_call(struct strand *strand, const struct move *move, const struct arrival *to)
 {
-	strand->pending = (struct pending_call){ .return_ip = move->ip,
-						 .call_ip = move->ip - move->length,
-						 .id = strand_id(strand) };
+	strand->pending.return_ip = move->ip;
+	strand->pending.call_ip = move->ip - move->length;
+	strand_last_insn(strand, &strand->pending.id);
 	if (to->function && !(to->flags & TO_STUB))
 		branch_complete_call(strand, to);
 }

@@ -2,6 +2,9 @@
 #include "decoder/threads/stack/outline.h"
 #include "decoder/threads/stacks.h"
 
+#define BLOCK_STEPS 512
+#define PREFETCH_STEPS 24
+
 static void *state_new(void *trace)
 {
 	struct outlines *outlines = g_new(struct outlines, 1);
@@ -25,86 +28,165 @@ static void digest_free(void *data)
 	g_free(digest);
 }
 
-/* Makes room for the moves of one more step after `end`, and returns where `end` then is. */
-static struct move *digest_reserve(struct digest *digest, struct move *end)
+/* Makes room for the moves of that many more steps. */
+static struct move *digest_reserve(struct digest *digest, size_t steps)
 {
-	size_t count = end - digest->moves;
+	size_t needed = digest->move_count + steps * PATH_MAX_NODES + BLIND_MOVES;
 
-	if (G_LIKELY(digest->move_room - count > PATH_MAX_NODES))
-		return end;
-	digest->move_room += digest->move_room / 2 + 2 * PATH_MAX_NODES;
-	digest->moves = g_renew(struct move, digest->moves, digest->move_room);
-	return digest->moves + count;
+	if (needed > digest->move_room) {
+		digest->move_room = needed + needed / 4;
+		digest->moves = g_renew(struct move, digest->moves, digest->move_room);
+	}
+	return digest->moves + digest->move_count;
 }
 
-static inline struct departure outline_departure(const struct outline *outline, uint64_t bias)
-{
-	struct departure departure = outline->exit;
+/* A step that may hold moves, with the one before it. */
+struct seam {
+	const struct outline *before, *outline;
+	uint64_t insn;
+	uint32_t before_placement, placement;
+};
 
-	departure.end_ip += bias;
-	return departure;
+static inline const struct outline *outline_home(const struct outlines *outlines, uint64_t tag)
+{
+	return &outlines->slots[outline_hash(tag) & outlines->mask];
 }
 
-static inline struct arrival outline_arrival(const struct outline *outline, uint64_t bias)
+/*
+ * Sifts steps for as long as their outlines are at home or next to it. Which steps matter cannot be
+ * predicted, so each is written down, and kept by advancing. `last` is the seam at the last step that was
+ * taken.
+ */
+static __attribute__((noinline)) const struct step *sift_steps(const struct outlines *shared,
+							       const struct step *step,
+							       const struct step *end, struct seam *last,
+							       struct seam **out)
 {
-	return (struct arrival){ outline->entry_offset + bias, outline->entry_function,
-				 outline->entry_flags };
-}
-
-/* Appends the moves of the span's steps, without their times. Returns how the last step is left. */
-static struct departure digest_steps(struct outlines *outlines, const struct flow *flow,
-				     const struct span *span, struct digest *digest, struct arrival *entry)
-{
-	const struct step *step = flow->steps + span->first_step, *end = flow->steps + span->end_step;
-	struct outline kept = { .exit.kind = NODE_PLAIN };
-	const struct outline *before = &kept;
-	struct move *out = digest->moves + digest->move_count;
-	uint64_t insn = span->first_insn, bias = 0, before_bias = 0;
-	uint32_t placement = 0, naming = 0;
+	const struct outlines outlines = *shared;
+	const struct outline *before = last->outline;
+	uint32_t before_placement = last->placement;
+	uint64_t insn = last->insn + before->insns;
+	struct seam *seam = *out;
 
 	for (; step < end; step++) {
-		if (G_UNLIKELY(step->placement != placement)) {
-			placement = step->placement;
-			naming = outlines_naming(outlines, placement);
-			bias = outlines->trace->graph->placements[placement].mapping.bias;
-		}
+		uint64_t tag = step_tag(&outlines, *step);
+		const struct outline *outline = outline_home(&outlines, tag);
 
-		uint64_t tag = outline_tag(naming, step->key);
-		const struct outline *pair = outlines_pair(outlines, tag),
-				     *outline = pair + (pair->tag != tag);
-
-		if (G_UNLIKELY(outline->tag != tag)) {
-			kept = *before;
-			before = &kept;
-			outlines_add(outlines, tag, *step);
-			outline = pair;
-		}
-		if (outline->entry_function != before->quiet_function) {
-			struct departure from = outline_departure(before, before_bias);
-			struct arrival to = outline_arrival(outline, bias);
-
-			if (insn == span->first_insn)
-				*entry = to;
-			out = digest_reserve(digest, out);
-			out += move_between(&from, &to, insn, out);
-		}
-		if (outline->move_count) {
-			const struct move *move =
-				&g_array_index(outlines->pool, struct move, outline->first_move);
-
-			out = digest_reserve(digest, out);
-			for (unsigned int i = 0; i < outline->move_count; i++, out++) {
-				*out = move[i];
-				out->ip += bias;
-				out->next_insn += insn;
-			}
-		}
+		if (step + PREFETCH_STEPS < end)
+			__builtin_prefetch(
+				outline_home(&outlines, step_tag(&outlines, step[PREFETCH_STEPS])));
+		outline += outline->tag != tag;
+		if (G_UNLIKELY(outline->tag != tag))
+			break;
+		__builtin_prefetch(outlines.pool + outline->first_move);
+		*seam = (struct seam){ before, outline, insn, before_placement, step->placement };
+		seam += (outline->entry_function != before->exit_function) | before->exits_loudly |
+			outline->has_moves;
 		insn += outline->insns;
 		before = outline;
-		before_bias = bias;
+		before_placement = step->placement;
 	}
-	digest->move_count = out - digest->moves;
-	return outline_departure(before, before_bias);
+	*last = (struct seam){ .outline = before,
+			       .insn = insn - before->insns,
+			       .placement = before_placement };
+	*out = seam;
+	return step;
+}
+
+static __attribute__((noinline)) bool odd_move(const struct seam *seam, uint64_t before_bias, uint64_t bias,
+					       struct move *out)
+{
+	struct departure from = outline_departure(seam->before, before_bias);
+	struct arrival to = outline_arrival(seam->outline, bias);
+
+	return move_between(&from, &to, seam->insn, out);
+}
+
+static inline void copy_move(struct move *out, const struct move *move, uint64_t bias, uint64_t insn)
+{
+	out->ip = move->ip + bias;
+	out->function = move->function;
+	out->bits = move->bits + insn;
+}
+
+/* Writes the move across the seam and those of its step, again without asking whether there are any. */
+static inline struct move *write_moves(const struct outlines *outlines, const struct seam *seam,
+				       struct move *out)
+{
+	const struct outline *before = seam->before, *outline = seam->outline;
+	const struct move *moves = outlines->pool + outline->first_move;
+	uint64_t before_bias = outlines->views[seam->before_placement].bias,
+		 bias = outlines->views[seam->placement].bias;
+	uint64_t ends[] = { outline->offsets[0] + bias, before->offsets[1] + before_bias };
+	uint64_t insn = seam->insn;
+	unsigned int count = outline->move_count;
+
+	out->ip = ends[before->exits_by_call];
+	out->function = outline->entry_function;
+	out->bits = (before->exit_bits | (uint64_t)outline->entry_flags << MOVE_FLAGS_SHIFT) + insn;
+	if (G_LIKELY(before->exits_plainly |
+		     (!before->exits_loudly & (outline->entry_function == before->exit_function))))
+		out += before->exits_plainly;
+	else
+		out += odd_move(seam, before_bias, bias, out);
+	for (unsigned int i = 0; i < BLIND_MOVES; i++)
+		copy_move(out + i, moves + i, bias, insn);
+	for (unsigned int i = BLIND_MOVES; G_UNLIKELY(i < count); i++)
+		copy_move(out + i, moves + i, bias, insn);
+	return out + count;
+}
+
+static void time_moves(struct pace *pace, struct move *move, const struct move *end)
+{
+	struct pace local = *pace;
+
+	for (; move < end; move++)
+		move->tsc = pace_tsc(&local, move->next_insn);
+	*pace = local;
+}
+
+static __attribute__((noinline)) void digest_seams(const struct outlines *shared, const struct seam *seam,
+						   const struct seam *end, struct pace *pace,
+						   struct digest *digest)
+{
+	const struct outlines outlines = *shared;
+	struct move *first = digest_reserve(digest, end - seam), *out = first;
+
+	for (; seam < end; seam++)
+		out = write_moves(&outlines, seam, out);
+	time_moves(pace, first, out);
+	digest->move_count += out - first;
+}
+
+/* Appends the moves of the span's steps, a block at a time. Returns how the last step is left. */
+static struct departure digest_steps(struct outlines *outlines, const struct flow *flow,
+				     const struct span *span, struct digest *digest)
+{
+	const struct step *step = flow->steps + span->first_step, *end = flow->steps + span->end_step;
+	struct outline kept = { .exit_kind = NODE_PLAIN };
+	struct seam last = { .outline = &kept, .insn = span->first_insn }, seams[BLOCK_STEPS];
+	struct pace pace = pace_over(flow, span);
+
+	while (step < end) {
+		const struct step *block_end = step + MIN(end - step, BLOCK_STEPS);
+		struct seam *seams_end = seams;
+
+		step = sift_steps(outlines, step, block_end, &last, &seams_end);
+		digest_seams(outlines, seams, seams_end, &pace, digest);
+		if (step < block_end) {
+			kept = *last.outline;
+			last.outline = &kept;
+			outlines_fetch(outlines, *step);
+		}
+	}
+	return outline_departure(last.outline, outlines->views[last.placement].bias);
+}
+
+static struct arrival step_arrival(struct outlines *outlines, struct step step)
+{
+	const struct outline *outline = outlines_fetch(outlines, step);
+
+	return outline_arrival(outline, outlines->views[step.placement].bias);
 }
 
 /* A call through a null pointer leads to 0, which only the fault that follows tells from "unknown". */
@@ -117,15 +199,6 @@ static struct arrival span_destination(const Trace *trace, const struct flow *fl
 				       : (struct arrival){ 0 };
 }
 
-static void time_moves(const struct flow *flow, const struct span *span, struct move *move,
-		       const struct move *end)
-{
-	struct pace pace = pace_over(flow, span);
-
-	for (; move < end; move++)
-		move->tsc = pace_tsc(&pace, move->next_insn);
-}
-
 static struct span_digest digest_span(struct outlines *outlines, const struct flow *flow,
 				      const struct span *span, struct digest *digest)
 {
@@ -134,15 +207,18 @@ static struct span_digest digest_span(struct outlines *outlines, const struct fl
 	if (span->state != SPAN_RUNNING)
 		return result;
 
-	struct departure exit = digest_steps(outlines, flow, span, digest, &result.entry);
 	struct arrival destination = span_destination(outlines->trace, flow, span);
 
-	if (!result.entry.function)
-		result.entry = destination;
-	digest->move_count += move_between(&exit, &destination, span->end_insn,
-					   digest_reserve(digest, digest->moves + digest->move_count));
+	result.entry = span->first_step < span->end_step
+			       ? step_arrival(outlines, flow->steps[span->first_step])
+			       : destination;
+
+	struct departure exit = digest_steps(outlines, flow, span, digest);
+	struct move *last = digest_reserve(digest, 1);
+
+	digest->move_count += move_between(&exit, &destination, span->end_insn, last);
+	last->tsc = span->end_tsc;
 	result.end_move = digest->move_count;
-	time_moves(flow, span, digest->moves + result.first_move, digest->moves + result.end_move);
 	return result;
 }
 

@@ -31,11 +31,18 @@ struct move {
 	uint64_t tsc; /* when the next instruction started */
 	uint64_t ip; /* the end of a call or a tail call; otherwise where it led */
 	const struct function *function; /* where it led; NULL if unknown */
-	uint64_t next_insn : 44; /* the ordinal of the instruction after it */
-	uint64_t length : 4; /* of its instruction */
-	uint64_t kind : 8;
-	uint64_t flags : 8;
+	union {
+		struct {
+			uint64_t next_insn : 44; /* the ordinal of the instruction after it */
+			uint64_t length : 4; /* of its instruction */
+			uint64_t kind : 8;
+			uint64_t flags : 8;
+		};
+		uint64_t bits; /* for the digest's hot loop, which puts them together by adding */
+	};
 };
+
+#define MOVE_FLAGS_SHIFT 56
 
 /* A place that control came to. */
 struct arrival {

@@ -1,7 +1,12 @@
 #include "decoder/threads/stack/outline.h"
 
-#define NODE_CACHE_BITS 16
-#define POOL_MAX_MOVES (1U << 18)
+#include "decoder/flow/pages.h"
+
+#define FIRST_SLOTS (1U << 15)
+/* At these sizes the cache starts afresh, which bounds memory. */
+#define MAX_SLOTS (1U << 19)
+#define POOL_MOVES (1U << 19)
+#define NODE_SLOTS (1U << 17)
 
 struct node_outline {
 	uint64_t tag;
@@ -14,15 +19,20 @@ struct naming {
 	uint64_t shift;
 };
 
+static size_t table_bytes(size_t slots)
+{
+	return (slots + 1) * sizeof(struct outline);
+}
+
 void outlines_init(struct outlines *outlines, const Trace *trace)
 {
 	*outlines = (struct outlines){
 		.trace = trace,
-		.table = g_aligned_alloc0(1U << OUTLINE_CACHE_BITS, sizeof(struct outline),
-					  _Alignof(struct outline)),
-		.nodes = g_new0(struct node_outline, 1U << NODE_CACHE_BITS),
-		.pool = g_array_new(FALSE, FALSE, sizeof(struct move)),
-		.placement_namings = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+		.slots = pages_reserve(table_bytes(FIRST_SLOTS)),
+		.mask = FIRST_SLOTS - 1,
+		.nodes = g_new0(struct node_outline, NODE_SLOTS),
+		.pool = g_new0(struct move, POOL_MOVES),
+		.views = g_new0(struct placement_view, MAX_PLACEMENTS),
 		.namings = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
 						 NULL),
 	};
@@ -30,35 +40,32 @@ void outlines_init(struct outlines *outlines, const Trace *trace)
 
 void outlines_clear(struct outlines *outlines)
 {
-	g_aligned_free(outlines->table);
+	pages_release(outlines->slots, table_bytes(outlines->mask + 1));
 	g_free(outlines->nodes);
-	g_array_unref(outlines->pool);
-	g_array_unref(outlines->placement_namings);
+	g_free(outlines->pool);
+	g_free(outlines->views);
 	g_hash_table_unref(outlines->namings);
 }
 
-uint32_t outlines_add_naming(struct outlines *outlines, uint32_t placement)
+static struct placement_view view_of(struct outlines *outlines, uint32_t placement)
 {
 	const struct mapping *mapping = &outlines->trace->graph->placements[placement].mapping;
 	struct naming naming = { mapping->named_image, mapping->named_bias - mapping->bias };
 	g_autoptr(GBytes) key = g_bytes_new(&naming, sizeof(naming));
-	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(outlines->namings, key));
+	uint64_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(outlines->namings, key));
 
 	if (!number) {
 		number = g_hash_table_size(outlines->namings) + 1;
-		g_hash_table_insert(outlines->namings, g_steal_pointer(&key), GUINT_TO_POINTER(number));
+		g_hash_table_insert(outlines->namings, g_steal_pointer(&key), GSIZE_TO_POINTER(number));
 	}
-	if (placement >= outlines->placement_namings->len)
-		g_array_set_size(outlines->placement_namings, placement + 1);
-	return g_array_index(outlines->placement_namings, uint32_t, placement) = number;
+	return (struct placement_view){ number << 32, mapping->bias };
 }
 
 static const struct node_outline *node_outline(struct outlines *outlines, uint32_t placement, uint32_t number)
 {
 	const Trace *trace = outlines->trace;
-	uint64_t tag = outline_tag(outlines_naming(outlines, placement), number);
-	struct node_outline *known =
-		&outlines->nodes[(number + (outline_hash(tag >> 32) >> 32)) % (1U << NODE_CACHE_BITS)];
+	uint64_t tag = outlines->views[placement].naming | number;
+	struct node_outline *known = &outlines->nodes[number % NODE_SLOTS];
 
 	if (known->tag == tag)
 		return known;
@@ -74,17 +81,32 @@ static const struct node_outline *node_outline(struct outlines *outlines, uint32
 	return known;
 }
 
-static bool is_quiet(const struct departure *exit)
+static void set_exit(struct outline *outline, const struct departure *exit)
 {
-	return !exit->from_stub && (exit->kind == NODE_PLAIN || exit->kind == NODE_JUMP ||
-				    exit->kind == NODE_CONDITIONAL || exit->kind == NODE_INDIRECT_JUMP);
+	bool calls = exit->kind == NODE_CALL || exit->kind == NODE_INDIRECT_CALL,
+	     returns = exit->kind == NODE_RETURN;
+
+	outline->exit_function = exit->function;
+	outline->offsets[1] = exit->end_ip;
+	outline->exit_bits = (struct move){ .length = exit->length,
+					    .kind = calls     ? MOVE_CALL
+						    : returns ? MOVE_RETURN
+							      : MOVE_NONE,
+					    .flags = exit->flags }
+				     .bits;
+	outline->exit_kind = exit->kind;
+	outline->exits_stub = exit->from_stub;
+	outline->exits_by_call = calls;
+	outline->exits_plainly = calls || returns;
+	outline->exits_loudly = calls || returns || exit->from_stub || exit->kind >= NODE_FAR_CALL;
 }
 
-static struct outline outline_of(struct outlines *outlines, struct step step)
+static struct outline outline_of(struct outlines *outlines, struct step step, uint64_t tag)
 {
-	struct outline outline = { .first_move = outlines->pool->len };
+	struct move *moves = outlines->pool + outlines->pool_count;
+	struct outline outline = { .tag = tag };
+	struct departure exit = { 0 };
 	struct path path;
-	struct move move;
 
 	path_follow(outlines->trace->graph, step.key, &path);
 	for (uint32_t i = 0; i < path.count; i++) {
@@ -92,28 +114,65 @@ static struct outline outline_of(struct outlines *outlines, struct step step)
 
 		if (i == 0) {
 			outline.entry_function = node->entry.function;
-			outline.entry_offset = node->entry.ip;
+			outline.offsets[0] = node->entry.ip;
 			outline.entry_flags = node->entry.flags;
-		} else if (move_between(&outline.exit, &node->entry, outline.insns, &move)) {
-			g_array_append_val(outlines->pool, move);
-			outline.move_count++;
+		} else {
+			outline.move_count +=
+				move_between(&exit, &node->entry, outline.insns, &moves[outline.move_count]);
 		}
-		outline.exit = node->exit;
+		exit = node->exit;
 		outline.insns += outlines->trace->graph->nodes[path.nodes[i]].insns;
 	}
-	outline.quiet_function = is_quiet(&outline.exit) ? outline.exit.function : NULL;
+	set_exit(&outline, &exit);
+	outline.has_moves = outline.move_count;
+	outline.first_move = outline.has_moves ? outlines->pool_count : 0;
+	outlines->pool_count += outline.move_count;
 	return outline;
 }
 
-void outlines_add(struct outlines *outlines, uint64_t tag, struct step step)
+/* The tag's slot, or the empty one where it belongs. */
+static struct outline *slot_for(const struct outlines *outlines, uint64_t tag)
 {
-	struct outline *pair = outlines_pair(outlines, tag);
+	for (uint64_t index = outline_hash(tag);; index++) {
+		struct outline *slot = &outlines->slots[index & outlines->mask];
 
-	if (outlines->pool->len > POOL_MAX_MOVES) {
-		g_array_set_size(outlines->pool, 0);
-		memset(outlines->table, 0, sizeof(struct outline) << OUTLINE_CACHE_BITS);
+		if (slot->tag == tag || !slot->tag)
+			return slot;
 	}
-	pair[1] = pair[0];
-	pair[0] = outline_of(outlines, step);
-	pair[0].tag = tag;
+}
+
+static void make_room(struct outlines *outlines)
+{
+	struct outline *old = outlines->slots;
+	size_t size = outlines->mask + 1;
+	bool afresh = size == MAX_SLOTS || outlines->pool_count > POOL_MOVES - PATH_MAX_NODES - BLIND_MOVES;
+
+	outlines->mask = (afresh ? size : 2 * size) - 1;
+	outlines->slots = pages_reserve(table_bytes(outlines->mask + 1));
+	for (size_t i = 0; !afresh && i < size; i++)
+		if (old[i].tag)
+			*slot_for(outlines, old[i].tag) = old[i];
+	if (afresh)
+		outlines->count = outlines->pool_count = 0;
+	pages_release(old, table_bytes(size));
+}
+
+/* As in the walker's table, the outline that makes way only moves further along its run of full slots. */
+const struct outline *outlines_fetch(struct outlines *outlines, struct step step)
+{
+	if (!outlines->views[step.placement].naming)
+		outlines->views[step.placement] = view_of(outlines, step.placement);
+	if (outlines->count > outlines->mask / 2 ||
+	    outlines->pool_count > POOL_MOVES - PATH_MAX_NODES - BLIND_MOVES)
+		make_room(outlines);
+
+	uint64_t tag = step_tag(outlines, step);
+	struct outline *home = &outlines->slots[outline_hash(tag) & outlines->mask],
+		       *slot = slot_for(outlines, tag);
+	struct outline outline = slot->tag ? *slot : outline_of(outlines, step, tag);
+
+	outlines->count += !slot->tag;
+	*slot = *home;
+	*home = outline;
+	return home;
 }

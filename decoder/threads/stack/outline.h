@@ -6,58 +6,74 @@
 
 #include "decoder/threads/stack/idiom.h"
 
-#define OUTLINE_CACHE_BITS 17
+/* The hot loop copies this many of an outline's moves without asking whether it has them. */
+#define BLIND_MOVES 2
 
+/* One cache line. */
 struct outline {
 	uint64_t tag;
+	const struct function *entry_function, *exit_function;
+	uint64_t offsets[2]; /* of its start, and of its end */
+	/* Of the move that leaves it, if that is a call or a return; otherwise the kind is MOVE_NONE. */
+	uint64_t exit_bits;
+	uint32_t first_move; /* in the pool */
 	uint16_t insns;
 	uint8_t move_count;
 	uint8_t entry_flags;
-	uint32_t first_move; /* in the cache's pool */
-	const struct function *entry_function;
-	/* The next path needs no look if it starts in this function. NULL after a call or a return. */
-	const struct function *quiet_function;
-	uint64_t entry_offset;
-	struct departure exit;
+	uint8_t exit_kind; /* as in struct departure */
+	bool exits_stub;
+	bool exits_by_call;
+	bool exits_plainly; /* by a call or a return */
+	bool exits_loudly; /* it may be a move even if the next path starts in the same function */
+	bool has_moves;
 } __attribute__((aligned(64)));
+
+/* Placements with the same naming give their nodes the same functions. */
+struct placement_view {
+	uint64_t naming; /* in the high half, as in a tag; 0 if not yet known */
+	uint64_t bias;
+};
 
 struct outlines {
 	const Trace *trace;
-	struct outline *table; /* in pairs, the newer first */
+	struct outline *slots; /* with linear probing, and an empty one after the last */
+	size_t mask, count;
 	struct node_outline *nodes;
-	GArray *pool; /* struct move */
-	GArray *placement_namings; /* uint32_t; 0 if not yet known */
+	struct move *pool;
+	uint32_t pool_count;
+	struct placement_view *views; /* by placement */
 	GHashTable *namings;
 };
 
 void outlines_init(struct outlines *outlines, const Trace *trace);
 void outlines_clear(struct outlines *outlines);
 
-uint32_t outlines_add_naming(struct outlines *outlines, uint32_t placement);
-
-/* Placements with the same number give their nodes the same functions. */
-static inline uint32_t outlines_naming(struct outlines *outlines, uint32_t placement)
+static inline uint64_t step_tag(const struct outlines *outlines, struct step step)
 {
-	const GArray *known = outlines->placement_namings;
-
-	return (placement < known->len ? g_array_index(known, uint32_t, placement) : 0)
-		       ?: outlines_add_naming(outlines, placement);
+	return outlines->views[step.placement].naming | step.key;
 }
 
 static inline uint64_t outline_hash(uint64_t tag)
 {
-	return tag * 0x9e3779b97f4a7c15;
+	return (tag + (tag >> 29)) * 0x9e3779b97f4a7c15 >> 40;
 }
 
-static inline struct outline *outlines_pair(const struct outlines *outlines, uint64_t tag)
+/* Brings the step's outline to the slot that its hash names. Outlines and moves given out before are void. */
+const struct outline *outlines_fetch(struct outlines *outlines, struct step step);
+
+static inline struct arrival outline_arrival(const struct outline *outline, uint64_t bias)
 {
-	return &outlines->table[(outline_hash(tag) >> (64 - OUTLINE_CACHE_BITS)) & ~1ULL];
+	return (struct arrival){ outline->offsets[0] + bias, outline->entry_function, outline->entry_flags };
 }
 
-/* Works the outline out, and puts it first in its pair. Outlines and moves given out before are then void. */
-void outlines_add(struct outlines *outlines, uint64_t tag, struct step step);
-
-static inline uint64_t outline_tag(uint32_t naming, uint32_t key)
+static inline struct departure outline_departure(const struct outline *outline, uint64_t bias)
 {
-	return (uint64_t)naming << 32 | key;
+	struct move exit = { .bits = outline->exit_bits };
+
+	return (struct departure){ outline->exit_function,
+				   outline->offsets[1] + bias,
+				   outline->exit_kind,
+				   exit.length,
+				   exit.flags,
+				   outline->exits_stub };
 }

@@ -77,6 +77,17 @@ static inline struct frame *strand_bottom(const struct strand *strand)
 	return strand->stack.frames + strand->chain.floor;
 }
 
+/* id_of_insn() for the hot loop, which would stall on a copy of a struct that was just put together. */
+static inline void strand_last_insn(const struct strand *strand, struct id *out)
+{
+	const struct unit *unit = &strand->stack.flow->unit;
+
+	out->lane = unit->lane;
+	out->in_hole = out->is_event = false;
+	out->unit = unit->sequence;
+	out->ordinal = strand->stack.insn - 1;
+}
+
 /* The id of the instruction that just ran, or of the span's event if none has. */
 struct id strand_id(const struct strand *strand);
 
