@@ -121,6 +121,7 @@ static void visit(struct route *route, const struct stack *stack, struct positio
 	route->site = mix(mix(0, context), offset);
 	route->bias = bias;
 	route->text = node->text;
+	route->branch.callee = NULL;
 	route->branch.branch_ip = bias + offset;
 	route->branch.id = id_of_insn(stack->flow, route->insn + node->insns - 1);
 }
@@ -159,10 +160,13 @@ void route_skip(struct route *route, const struct stack *stack)
 	advance(route, stack, false, 0);
 }
 
+/* A call through a pointer opens its frame before its target is visited. */
 void route_call(struct route *route, const struct frame *frame)
 {
-	if (route->present.found && !route->present.callee && frame->kernel == route->kernel)
-		route->present.callee = frame->function;
+	struct detour *detour = route->present.found ? &route->present : &route->branch;
+
+	if (!detour->callee && frame->kernel == route->kernel)
+		detour->callee = frame->function;
 }
 
 void route_end(struct route *route, uint64_t tsc)

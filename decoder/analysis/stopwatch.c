@@ -69,7 +69,10 @@ static uint64_t ns_at(const Stopwatch *stopwatch, uint64_t tsc)
 	return timebase_ns(&stopwatch->trace->timebase, tsc);
 }
 
-/* A wake can be stamped while the sleeper is still on its way out, so the last early one stands in. */
+/*
+ * Another CPU can stamp a wake while the sleeper is still on its way out. So the last early one stands in, if
+ * the thread comes back without a later one.
+ */
 static void take_wake(struct thread_watch *watch, const struct sideband_event *event)
 {
 	if (watch->woken_since_leaving)
@@ -84,6 +87,7 @@ static void take_wake(struct thread_watch *watch, const struct sideband_event *e
 
 static void take_leaving(struct thread_watch *watch, const struct sideband_event *event)
 {
+	watch->next.woken &= watch->next.waker_lane != event->lane;
 	watch->has_left = true;
 	watch->is_back = false;
 	watch->next.reason = event->schedule->reason;
@@ -142,6 +146,7 @@ static const struct wait *count_wait(Stopwatch *stopwatch, const struct thread *
 	struct wait *wait = &stopwatch->wait;
 
 	*wait = watch->is_back ? watch->last : watch->next;
+	wait->woken &= watch->is_back || watch->woken_since_leaving;
 	watch->last = (struct wait){ 0 };
 	wait->thread = thread;
 	wait->left_tsc = left_tsc;

@@ -192,7 +192,7 @@ static void say_siblings(const struct invocation *invocation, const Crash *crash
 		output_printf(out, "\n--json shows %u more siblings.\n",
 			      crash->siblings->len - MAX_SIBLINGS_SAID);
 	if (crash->silent_siblings)
-		output_printf(out, "\n%zu more of its threads did not run in the trace that was read.\n",
+		output_printf(out, "\nSiblings that did not run in the trace that was read: %zu.\n",
 			      crash->silent_siblings);
 }
 

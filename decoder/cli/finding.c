@@ -104,12 +104,14 @@ char *spot_describe(const struct invocation *invocation, struct spot spot)
 
 	GString *text = g_string_new(function_name(at.function));
 
-	if (at.outer.file && at.outer.line)
+	if (at.outer.file && at.outer.line) {
 		append_line(text, &at.outer);
-	else if (at.function->symbol)
-		g_string_append_printf(text, "+0x%" PRIx64 " in %s", at.offset, function_file(at.function));
-	else if (at.offset)
-		g_string_append_printf(text, "+0x%" PRIx64, at.offset);
+	} else {
+		if (at.offset)
+			g_string_append_printf(text, "+0x%" PRIx64, at.offset);
+		if (at.function->symbol)
+			g_string_append_printf(text, " in %s", function_file(at.function));
+	}
 	if (at.inlined && at.source.file) {
 		g_string_append_printf(text, ", in inlined %s", at.source.function);
 		append_line(text, &at.source);

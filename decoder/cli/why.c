@@ -98,8 +98,8 @@ static void say_suspects(Output *out, const Why *why)
 		output_name(out, suspect->callee->name ?: why->name, 0);
 		if (suspect->calls > 1 && suspect->typical_calls > 0 &&
 		    suspect->typical_calls != (double)suspect->calls)
-			output_printf(out, " (%" PRIu64 " calls; typically %.3g)", suspect->calls,
-				      suspect->typical_calls);
+			output_printf(out, " (%" PRIu64 " calls; typically %.*f)", suspect->calls,
+				      suspect->typical_calls < 10, suspect->typical_calls);
 		else if (suspect->calls > 1)
 			output_printf(out, " (%" PRIu64 " calls)", suspect->calls);
 		output_text(out, ++lines == MAX_SUSPECT_LINES && i + 1 < why->suspects->len
@@ -126,19 +126,31 @@ static void say_turn(const struct invocation *invocation, const char *label, str
 	output_text(invocation->out, "\n");
 }
 
+static uint64_t detour_ns(const struct invocation *invocation, const struct detour *detour)
+{
+	return ns_between(invocation, detour->tsc, detour->back_tsc);
+}
+
 static void say_detour(const struct invocation *invocation, const Why *why, const struct detour *detour,
 		       const char *words)
 {
 	g_autofree char *branch = spot_describe(invocation, detour_spot(why, detour, detour->branch_ip));
+	struct spot target = detour_spot(why, detour, detour->target_ip);
 	Output *out = invocation->out;
-	uint64_t ns = ns_between(invocation, detour->tsc, detour->back_tsc);
 
-	output_printf(out, "%s after %s, for %s%s:\n", words,
-		      DURATION(ns_between(invocation, why->call.start_tsc, detour->tsc)), DURATION(ns),
-		      ns < why->least_ns ? " (too short to be the cause)" : "");
+	output_printf(out, "%s after %s", words,
+		      DURATION(ns_between(invocation, why->call.start_tsc, detour->tsc)));
+	if (detour_ns(invocation, detour) < why->least_ns) {
+		output_printf(out, ", but only for %s, in ", DURATION(detour_ns(invocation, detour)));
+		output_name(out, branch, 0);
+		output_text(out, ".\n");
+		return;
+	}
+	output_printf(out, ", for %s:\n", DURATION(detour_ns(invocation, detour)));
 	say_turn(invocation, "from", detour_spot(why, detour, detour->branch_ip), NULL);
-	say_turn(invocation, "to", detour_spot(why, detour, detour->target_ip), branch);
-	if (detour->callee) {
+	say_turn(invocation, "to", target, branch);
+	if (detour->callee &&
+	    g_strcmp0(function_name(detour->callee), spot_function(invocation, target)) != 0) {
 		output_printf(out, "    %-12s", "calling");
 		output_name(out, function_name(detour->callee), 0);
 		output_text(out, "\n");
@@ -159,8 +171,7 @@ static void say_path(const struct invocation *invocation, const Why *why)
 		return;
 	}
 	say_detour(invocation, why, first, "It first left the usual path");
-	if (longest->back_tsc - longest->tsc > 2 * (first->back_tsc - first->tsc) &&
-	    ns_between(invocation, longest->tsc, longest->back_tsc) >= why->least_ns)
+	if (!id_equal(&longest->id, &first->id) && detour_ns(invocation, longest) >= why->least_ns)
 		say_detour(invocation, why, longest, "Its longest detour came");
 }
 
@@ -178,8 +189,9 @@ static char *suggestion(const struct invocation *invocation, const Why *why)
 	}
 
 	g_autofree char *tid = tid_text(account->thread, account->from_tsc);
+	uint64_t least_ns = ns_between(invocation, account->from_tsc, account->to_tsc) / 100;
 	g_autofree char *least = g_strdup_printf(
-		"%" PRIu64 "ns", ns_between(invocation, account->from_tsc, account->to_tsc) / 100);
+		"%" PRIu64 "%s", least_ns < 1000 ? least_ns : least_ns / 1000, least_ns < 1000 ? "ns" : "us");
 
 	return suggestion_between(invocation,
 				  SUGGESTION(invocation, "calls", "--tid", tid, "--min-duration", least),
@@ -239,7 +251,7 @@ static void json_detour(struct invocation *invocation, const char *key, const Wh
 	json_open(out, key, '{');
 	json_call_id(out, &detour->id);
 	json_time(invocation, "time_ns", detour->tsc);
-	json_number(out, "duration_ns", (int64_t)ns_between(invocation, detour->tsc, detour->back_tsc));
+	json_number(out, "duration_ns", (int64_t)detour_ns(invocation, detour));
 	json_spot(invocation, "branch", detour_spot(why, detour, detour->branch_ip));
 	json_spot(invocation, "target", detour_spot(why, detour, detour->target_ip));
 	json_string(out, "callee", detour->callee ? function_name(detour->callee) : NULL);
