@@ -1,0 +1,33 @@
+"""Fuzzes each target in turn. The corpus grows from run to run."""
+
+import argparse
+import os
+import re
+import sys
+
+from tools.fuzz.runner import fuzz
+from tools.fuzz.seeds import TARGETS
+from tools.project import CACHE
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python3 -m tools.fuzz", description=__doc__)
+    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("targets", nargs="*", help=", ".join(TARGETS))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.targets) - set(TARGETS):
+        parser.error(f"there is no target {unknown.pop()}")
+    failures = 0
+    for name in arguments.targets or TARGETS:
+        folder, before = CACHE / "fuzz" / name, sum(os.times()[2:4])
+        status, log = fuzz(name, folder, f"-max_total_time={arguments.seconds}")
+        cpu_s = sum(os.times()[2:4]) - before
+        runs = "".join(re.findall(r"number_of_executed_units: (\d+)", log))
+        verdict = f"FAILED, see {folder}/log" if status else "no finding"
+        print(f"{name}: {runs} runs in {cpu_s:.0f} s of CPU: {verdict}", flush=True)
+        failures += status != 0
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
