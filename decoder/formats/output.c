@@ -155,16 +155,25 @@ void output_time(Output *out, int64_t ns)
 	output_text(out, "s");
 }
 
+/* Three digits, rounded. It does without printf, since `calls` has a duration on every row. */
 const char *duration_format(uint64_t ns, char out[DURATION_TEXT_BYTES])
 {
-	static const char *const units[] = { "ns", "us", "ms", "s" };
-	double value = (double)ns;
-	size_t unit = 0;
+	static const char units[][4] = { " ns", " us", " ms", " s" };
+	uint64_t value = ns;
+	size_t dropped = 0;
 
-	for (; value >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
-		value /= 1000;
-	g_snprintf(out, DURATION_TEXT_BYTES, "%.*f %s", unit ? (value < 9.995) + (value < 99.95) : 0, value,
-		   units[unit]);
+	for (uint64_t rest = ns; value >= 1000 && dropped < 9; dropped++, rest /= 10)
+		value = rest / 10 + (rest % 10 >= 5);
+
+	size_t digits = decimal_digits(value), decimals = (3 - dropped % 3) % 3, length = digits + (decimals > 0);
+
+	for (size_t i = length; i--;) {
+		bool point = decimals && i == digits - decimals;
+
+		out[i] = (char)(point ? '.' : '0' + value % 10);
+		value /= point ? 1 : 10;
+	}
+	memcpy(out + length, units[(dropped + 2) / 3], sizeof(units[0]));
 	return out;
 }
 
