@@ -62,13 +62,14 @@ static enum waker_kind waker_kind_of(const Trace *trace, const struct blame *bla
 {
 	const struct thread *waker = blame->wait.waker;
 	size_t count = frames_to_marker(&blame->waker);
+	bool in_system_call = count && frame_at(&blame->waker, count - 1)->kind == FRAME_SYSCALL;
+	bool in_ksoftirqd =
+		(!count || !trace->manifest->traces_kernel) &&
+		g_str_has_prefix(thread_identity(waker, blame->wait.wake_tsc)->comm, "ksoftirqd/");
 
 	if (!blame->wait.in_interrupt && !waker->idle)
 		return WAKER_THREAD;
-	if (g_str_has_prefix(thread_identity(waker, blame->wait.wake_tsc)->comm, "ksoftirqd/") &&
-	    (!count || !trace->manifest->traces_kernel))
-		return WAKER_THREAD;
-	if (!count || frame_at(&blame->waker, count - 1)->kind != FRAME_SYSCALL)
+	if (!in_system_call && !in_ksoftirqd)
 		return WAKER_INTERRUPT;
 	return trace->manifest->traces_kernel ? WAKER_THREAD : WAKER_LIKELY_THREAD;
 }

@@ -175,15 +175,15 @@ static void say_path(const struct invocation *invocation, const Why *why)
 		say_detour(invocation, why, longest, "Its longest detour came");
 }
 
-/* To the calls of whichever thread is at the end of the first chain. */
+/* To the calls of the first thread along the chain that did more than wait. */
 static char *suggestion(const struct invocation *invocation, const Why *why)
 {
 	const struct account *account = &why->study.account;
 
-	for (size_t i = 0; why->cause >= PART_RUNNABLE && i < why->blames->len; i++) {
+	for (size_t i = 0; i < why->blames->len; i++) {
 		const struct blame *blame = &g_array_index(why->blames, struct blame, i);
 
-		if (blame->depth != i)
+		if (blame->depth != i || account->parts.ns[blame->part] < time_parts_sum(&account->parts) / 2)
 			break;
 		account = blame->meanwhile.thread ? &blame->meanwhile : account;
 	}

@@ -73,10 +73,9 @@ static void say_waker(const struct invocation *invocation, const struct blame *b
 			return;
 		}
 	} else {
-		output_text(out,
-			    blame->waker_kind == WAKER_THREAD
-				    ? "It was woken by "
-				    : "It was woken by an interrupt or, more likely, by the system call of ");
+		output_text(out, blame->waker_kind == WAKER_THREAD
+					 ? "It was woken by "
+					 : "It was woken by an interrupt or, more likely, by ");
 		say_thread(out, wait->waker, wait->wake_tsc);
 	}
 	output_text(out, ", in\n");

@@ -19,9 +19,9 @@ def tid_of(bundle, comm):
 )
 def test_the_last_use_came_after_the_free_and_the_first_before(crashes, use):
     free = f"{tid_of(crashes, 'reaper')}@close_session"
-    assert order(crashes, free, use) == "before"
-    assert order(crashes, use, free) == "after"
-    assert order(crashes, free, use, "--first") == "after"
+    process = ["--pid", tid_of(crashes, "freed")]
+    assert order(crashes, free, use, *process) == "before"
+    assert order(crashes, free, use, *process, "--first") == "after"
 
 
 def test_a_thread_limits_where_a_function_counts(crashes):

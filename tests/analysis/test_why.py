@@ -122,7 +122,8 @@ def test_the_text_names_the_cause_and_leads_to_it(slow, way, words):
 
 
 def test_a_sleep_is_ended_by_an_interrupt_and_blames_no_thread(crashes, side):
-    call = rows("latency", crashes, "usleep", "--comm", "freed")[0]
+    sleeps = rows("latency", crashes, "usleep", "--comm", "freed")
+    call = max(sleeps, key=lambda call: call["blocked_ns"] / call["duration_ns"])
     (finding,) = rows("why", crashes, call["id"])
     (wait,) = chain(finding, "blocked")
     assert wait["waker"]["tid"] is None or wait["waker"]["kind"] == "likely thread"
@@ -131,13 +132,16 @@ def test_a_sleep_is_ended_by_an_interrupt_and_blames_no_thread(crashes, side):
 
 
 def test_a_call_that_never_ends_is_explained_as_far_as_it_goes(crashes):
-    (call,) = rows("calls", crashes, "--function", "race", "--depth", 0)
+    (call,) = rows(
+        "calls", crashes, "--comm", "freed", "--function", "race", "--depth", 0
+    )
     (finding,) = rows("why", crashes, call["id"])
     assert finding["end"] in ("open", "unwind") and finding["typical"] is None
     assert finding["blocked_ns"] > 0
 
 
-def test_one_core_finds_the_same(slow):
+def test_one_core_finds_the_same(recordings):
+    slow = recordings / "slow-user.fpt"
     finding = why(slow, "reply")
     assert rows("why", slow, finding["id"], "-j", 1) == [finding]
 

@@ -149,7 +149,7 @@ static const struct {
 	{ "overflow", parse_list, UINTPTR_MAX },
 	{ "deep", parse_list, 2000 },
 	{ "handled", load, 8 },
-	{ "freed", race, 1000 },
+	{ "freed", race, 20000 },
 	{ "killed", kill_self, SIGKILL },
 };
 

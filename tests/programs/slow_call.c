@@ -4,20 +4,19 @@
  */
 #include <arpa/inet.h>
 #include <err.h>
-#include <netinet/tcp.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #define CALLS 2000
 #define ROUND_TRIPS 200 /* each takes the emulator milliseconds */
 #define PLANTED 123
-#define DELAY_NS 40000000
+#define DELAY_NS 100000000
 #define KEPT __attribute__((noipa))
 
 static volatile int sink;
@@ -44,17 +43,25 @@ static long now_ns(void)
 	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Divisions make little trace for their time. */
-static inline __attribute__((always_inline)) void burn(void)
+static KEPT void await_sleeper(void)
 {
+	for (char state = 0; state != 'S';) {
+		FILE *stat = fopen("/proc/self/stat", "r");
+
+		if (!stat || fscanf(stat, "%*d %*s %c", &state) != 1 || !(lock.__data.__lock & 2))
+			state = 0;
+		fclose(stat);
+	}
+}
+
+/* Divisions make little trace for their time. */
+static KEPT void rebuild_index(bool holds_lock)
+{
+	if (holds_lock)
+		await_sleeper();
 	for (long end_ns = now_ns() + DELAY_NS; now_ns() < end_ns;)
 		for (int i = 1; i < 1000; i++)
 			sink = (int)(1e9L / (sink + 3) / i / (i + 1));
-}
-
-static KEPT void rebuild_index(void)
-{
-	burn();
 }
 
 static KEPT void count_even(void)
@@ -89,7 +96,7 @@ static KEPT void notify(int request)
 static KEPT void insert(int request)
 {
 	if (request == PLANTED) /* the rare branch */
-		rebuild_index();
+		rebuild_index(false);
 	sink++;
 }
 
@@ -106,26 +113,15 @@ static KEPT void handle(void (*work)(int), int request)
 	work(request);
 }
 
-static KEPT void await_sleeper(void)
-{
-	for (char state = 0; state != 'S';) {
-		FILE *stat = fopen("/proc/self/stat", "r");
-
-		if (!stat || fscanf(stat, "%*d %*s %c", &state) != 1 || !(lock.__data.__lock & 2))
-			state = 0;
-		fclose(stat);
-	}
-}
-
 static KEPT void *hold_lock(void *unused)
 {
 	become("holder", 0, 1);
 	sem_wait(&go);
 	pthread_mutex_lock(&lock);
 	sem_post(&ready);
-	await_sleeper();
-	rebuild_index();
+	rebuild_index(true);
 	pthread_mutex_unlock(&lock); /* the wakeup */
+	pause();
 	return unused;
 }
 
@@ -134,7 +130,8 @@ static KEPT void *hog_cpu(void *unused)
 	become("hog", 1, 2);
 	sem_post(&ready);
 	sem_wait(&go);
-	rebuild_index();
+	rebuild_index(false);
+	pause();
 	return unused;
 }
 
@@ -182,7 +179,7 @@ int main(int argc, char **argv)
 {
 	const char *mode = argc == 2 ? argv[1] : "";
 	void (*work)(int) = insert;
-	pthread_t helper = 0;
+	pthread_t helper;
 
 	sem_init(&go, 0, 0);
 	sem_init(&ready, 0, 0);
@@ -207,5 +204,5 @@ int main(int argc, char **argv)
 		}
 		handle(work, request);
 	}
-	return helper ? pthread_join(helper, NULL) : 0;
+	return 0;
 }
