@@ -1,0 +1,4 @@
+# Without start files, nothing but the plugin lies near its address.
+$(PROGRAMS)/libplugin-a.so $(PROGRAMS)/libplugin-b.so: PROGRAM_FLAGS := -nostartfiles
+
+test-build: demo-build
