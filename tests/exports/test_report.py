@@ -174,7 +174,7 @@ def test_the_trigger_heads_the_page(show, recorded):
     command = shlex.split(page.one(".mark code").text)
 
     assert re.match("trigger: .*restock", page.one(".mark strong").text)
-    assert "cook" in page.one(".mark .quiet").text
+    assert "cook" in page.one(".mark").text
     assert "cook" in flightpt(*command[1:], cwd=bundle.parent).stdout
 
 

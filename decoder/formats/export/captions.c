@@ -77,7 +77,7 @@ const struct caption *caption_of_thread(Captions *captions, const struct thread 
 	const struct identity *identity = thread_identity(thread, tsc);
 
 	if (thread->idle)
-		return caption_of(captions, "idle");
+		return caption_of(captions, "[idle]");
 	return *identity->comm ? caption_of(captions, identity->comm)
 			       : caption_printf(captions, "tid %d", identity->tid);
 }

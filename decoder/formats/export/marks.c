@@ -24,8 +24,10 @@ static void add_mark(const Trace *trace, const struct selection *selection, cons
 	if (mark.tsc < selection->from_tsc || mark.tsc > selection->to_tsc)
 		return;
 	if (mark.is_signal) {
-		mark.text = g_strdup_printf("signal: %s", g_strsignal(signal->number));
 		mark.thread = tasks_find(trace->tasks, 0, signal->pid, signal->tid, record->tsc);
+		if (!selection_has_thread_at(selection, mark.thread, record->tsc))
+			return;
+		mark.text = g_strdup_printf("signal: %s", g_strsignal(signal->number));
 	} else {
 		mark.text = g_strconcat("trigger: ", trigger->text, NULL);
 		mark.thread = tasks_find(trace->tasks, 0, trigger->pid, trigger->tid, record->tsc);

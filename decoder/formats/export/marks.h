@@ -10,5 +10,6 @@ struct mark {
 	bool is_signal;
 };
 
-/* An array of struct mark: the triggers and fatal signals in the selected time, oldest first. */
+/* An array of struct mark: the triggers in the selected time, and the selected threads' fatal signals, oldest
+ * first. */
 GArray *marks_find(const Trace *trace, const struct selection *selection);

@@ -61,7 +61,7 @@ void shortlist_add(struct shortlist *list, const void *item)
 	list->kept_by_class[class_of(interval_ns(*(const struct interval *)item))]++;
 	list->kept++;
 	raise_floor(list);
-	if (list->items->len > list->limit + list->limit / 2)
+	if (list->items->len > list->limit + list->limit / 4)
 		drop_short(list);
 }
 

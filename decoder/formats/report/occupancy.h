@@ -11,8 +11,8 @@ Occupancy *occupancy_new(const Trace *trace, const struct selection *selection);
 void occupancy_free(Occupancy *occupancy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Occupancy, occupancy_free)
 
-/* A stretch_fn. */
-void occupancy_add(void *occupancy, const struct stretch *stretch);
+/* A stretch_fn, whose context is the Occupancy. */
+void occupancy_add(void *context, const struct stretch *stretch);
 
 /* Writes the members "threads", "lanes" and "gaps" of an open JSON object. */
 void occupancy_write(const Occupancy *occupancy, Captions *captions, Output *out);

@@ -1,10 +1,9 @@
 #include "decoder/formats/report/page.h"
 
 #define FILE_BYTES(name) ".incbin \"decoder/formats/report/page/" name "\"\n"
-#define EMBED(symbol, files)                                              \
-	extern const char symbol[] __attribute__((visibility("hidden"))); \
-	__asm__(".pushsection .rodata\n" #symbol ":\n" files ".byte 0\n.popsection")
+#define EMBED(symbol, files) __asm__(".pushsection .rodata\n" #symbol ":\n" files ".byte 0\n.popsection")
 
+__attribute__((visibility("hidden"))) extern const char page_html[], page_style[], page_script[];
 EMBED(page_html, FILE_BYTES("page.html"));
 EMBED(page_style, FILE_BYTES("page.css"));
 EMBED(page_script, FILE_BYTES("common.js") FILE_BYTES("lanes.js") FILE_BYTES("slowest.js")

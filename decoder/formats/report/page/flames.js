@@ -13,7 +13,7 @@ function growTree(withIdle) {
   const nodes = [];
   for (const [depth, name, self, kernel] of data.flames) {
     const text = typeof name === "string" ? name : data.flames[name][1];
-    const caller = depth === 0 && text === "idle" && !withIdle ? { callees: [] } : path[depth];
+    const caller = depth === 0 && text === "[idle]" && !withIdle ? { callees: [] } : path[depth];
     const node = { name: text, depth: depth + 1, self, total: self, kernel, caller, callees: [] };
     caller.callees.push(node);
     nodes.push((path[depth + 1] = node));
@@ -54,7 +54,7 @@ class Flames {
     this.area.onpointerleave = hideTip;
     byId("flames-search").oninput = () => this.draw();
     byId("flames-idle").onchange = () => this.grow();
-    byId("flames-idle").parentNode.hidden = !data.traces_kernel;
+    byId("flames-idle").parentNode.hidden = !data.flames.some(([, name]) => name === "[idle]");
     addEventListener("resize", () => this.draw());
     this.grow();
   }

@@ -29,7 +29,7 @@ function showHeader() {
 }
 
 function markBanner(mark) {
-  const thread = mark.comm ? ` in ${mark.comm} ${mark.tid}` : "";
+  const thread = mark.comm && !mark.text.includes(mark.comm) ? ` in ${mark.comm} ${mark.tid}` : "";
   const next = mark.signal ? command("crash") : command("stack", "--at", moment(mark.time_ns));
   return element(
     "div",

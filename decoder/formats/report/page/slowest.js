@@ -1,10 +1,14 @@
 /* global data, byId, element, duration, moment, count, command */
 /* exported showSlowest */
 
-const FIRST_ROWS = 8;
+const FIRST_ROWS = 6;
 
-// A call is unusual if its function has a habit, and it took several times as long as that.
-const isUnusual = (call) => call.calls >= 5 && call.duration_ns >= 3 * call.others_ns;
+// A call is unusual if it took several times as long as its function's habit, and is no trifle beside the worst.
+function unusualFirst(calls) {
+  const outliers = calls.filter((call) => call.calls >= 5 && call.duration_ns >= 3 * call.others_ns);
+  const unusual = outliers.filter((call) => call.duration_ns >= outliers[0].duration_ns / 1000);
+  return [...new Set([...unusual, ...calls])];
+}
 
 // One delay makes a whole chain of calls slow. Those that fill most of an earlier one join it, as `inner`.
 function joinChains(calls, limit) {
@@ -70,13 +74,10 @@ function showSlowest(choose) {
 
   function draw() {
     const wanted = search.value.trim().toLowerCase();
-    let calls = data.slowest
+    const calls = data.slowest
       .filter((call) => kernel.checked || !call.kernel)
       .filter((call) => `${call.function} ${call.comm} ${call.tid}`.toLowerCase().includes(wanted));
-    if (order.value === "unusual") {
-      calls = [...calls.filter(isUnusual), ...calls.filter((call) => !isUnusual(call))];
-    }
-    const chains = joinChains(calls, limit + 1);
+    const chains = joinChains(order.value === "unusual" ? unusualFirst(calls) : calls, limit + 1);
     const shown = chains.slice(0, limit);
     const longestNs = Math.max(1, ...shown.map((call) => call.duration_ns));
     byId("slowest").tBodies[0].replaceChildren(...shown.map((call) => callRow(call, longestNs, choose)));
