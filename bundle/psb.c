@@ -6,15 +6,44 @@
 #define PSB_PATTERN PSB_PAIR PSB_PAIR PSB_PAIR PSB_PAIR PSB_PAIR PSB_PAIR PSB_PAIR PSB_PAIR
 /* A payload has at most 8 bytes. */
 #define PAYLOAD_MAX_PAIRS 4
+#define BLOCK_BYTES 128
+
+typedef uint32_t lanes __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* A PSB covers a whole 32-bit lane wherever it lies, in one of two phases. */
+static bool may_hold_psb(const uint8_t *block)
+{
+	lanes found = { 0 };
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < BLOCK_BYTES; i += sizeof(lanes)) {
+		lanes words = *(const lanes *)(block + i);
+
+		found |= (words == 0x82028202) | (words == 0x02820282);
+	}
+	return found[0] | found[1] | found[2] | found[3];
+}
+
+/* Few branches matter twice here: the recorder traces itself doing this. */
+static size_t pattern_find(struct bytes bytes)
+{
+	for (size_t offset = 0; offset < bytes.size; offset += BLOCK_BYTES) {
+		if (bytes.size - offset >= BLOCK_BYTES && !may_hold_psb(bytes.data + offset))
+			continue;
+
+		size_t from = offset - MIN(offset, PSB_BYTES),
+		       to = MIN(bytes.size, offset + BLOCK_BYTES + PSB_BYTES);
+		const uint8_t *found = memmem(bytes.data + from, to - from, PSB_PATTERN, PSB_BYTES);
+
+		if (found)
+			return found - bytes.data;
+	}
+	return bytes.size;
+}
 
 size_t psb_find(struct bytes bytes)
 {
-	const uint8_t *found = bytes.size ? memmem(bytes.data, bytes.size, PSB_PATTERN, PSB_BYTES) : NULL;
-
-	if (!found)
-		return bytes.size;
-
-	size_t offset = found - bytes.data;
+	size_t offset = pattern_find(bytes);
 
 	/* The packet before may end in the same pair of bytes: the PSB is the end of the run. */
 	for (int i = 0; i < PAYLOAD_MAX_PAIRS && bytes.size - offset >= PSB_BYTES + 2 &&

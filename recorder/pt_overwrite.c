@@ -86,5 +86,6 @@ void pt_overwrite_take(struct pt_overwrite *overwrite)
 	pt_event_enable(event);
 	pt_writer_feed(overwrite->writer, (struct bytes){ copy, size }, overwrite->stopped_tsc);
 	cutter_flush(cutter, overwrite->stopped_tsc);
+	pt_writer_rest(overwrite->writer);
 	overwrite->stopped_tsc = 0;
 }

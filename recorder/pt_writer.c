@@ -114,6 +114,11 @@ Cutter *pt_writer_cutter(PtWriter *writer)
 	return writer->cutter;
 }
 
+void pt_writer_rest(PtWriter *writer)
+{
+	track_rest(&writer->track);
+}
+
 const struct pt_figures *pt_writer_figures(const PtWriter *writer)
 {
 	return &writer->figures;

@@ -21,6 +21,8 @@ void pt_writer_note_owner(PtWriter *writer, uint64_t tsc, bool is_recorder);
 void pt_writer_feed(PtWriter *writer, struct bytes bytes, uint64_t near_tsc);
 /* For flushes, pauses and losses. */
 Cutter *pt_writer_cutter(PtWriter *writer);
+/* As track_rest(). */
+void pt_writer_rest(PtWriter *writer);
 
 struct pt_figures {
 	uint64_t traced_bytes; /* what the CPU wrote */

@@ -19,7 +19,7 @@ struct Recording {
 	GMutex orders_lock; /* held while lanes get orders, or are added */
 	GMutex lanes_lock;
 	GPtrArray *lanes;
-	struct cpus seen;
+	struct cpus seen, possible;
 	bool stopped;
 	uint64_t ticks;
 	struct rate cpu_ns; /* under lanes_lock */
@@ -130,7 +130,8 @@ static struct error *parts_open(Recording *recording, struct state_setup *state)
 {
 	const Options *options = recording->options;
 	struct lane_setup *setup = &recording->setup;
-	struct error *err = timebase_open(&setup->timebase);
+	struct error *err =
+		cpus_of_machine("possible", &recording->possible) ?: timebase_open(&setup->timebase);
 
 	if (err)
 		return err;
@@ -197,7 +198,8 @@ void recording_free(Recording *recording)
 
 static void new_cpus_follow(Recording *recording)
 {
-	if (!g_mutex_trylock(&recording->orders_lock))
+	if (cpus_count(&recording->seen) == cpus_count(&recording->possible) ||
+	    !g_mutex_trylock(&recording->orders_lock))
 		return;
 
 	size_t first = recording->lanes->len;

@@ -21,6 +21,7 @@
 #define SPAN_MAX_BYTES (256U << 20)
 /* For the blocks in which a file system keeps its own books. */
 #define SLACK_SHARE 64
+#define RECOVERY_US (2 * G_TIME_SPAN_SECOND)
 /* The folder, its manifest and that manifest's replacement. */
 #define EPOCH_BYTES (3 * BLOCK_BYTES)
 
@@ -109,15 +110,21 @@ bool ring_note_write(Ring *ring, struct error *err)
 {
 	bool was_failing = ring->usage.failing;
 
-	ring->usage.failing = err;
-	ring->usage.failed_writes += ring->usage.failing;
-	if (!err && was_failing)
-		log_line("%s can be written again", ring->path);
+	if (!err) {
+		/* On a full disk, small chunks still fit into the ends of their files. */
+		ring->usage.failing = was_failing && g_get_monotonic_time() - ring->failed_us < RECOVERY_US;
+		if (was_failing && !ring->usage.failing)
+			log_line("%s can be written again", ring->path);
+		return true;
+	}
+	ring->failed_us = g_get_monotonic_time();
+	ring->usage.failing = true;
+	ring->usage.failed_writes++;
 	if (was_failing)
 		error_free(err);
 	else
 		log_error(error_context(err, "losing trace: %s", ring->path));
-	return !ring->usage.failing;
+	return false;
 }
 
 void ring_note_unsynced(Ring *ring, const char *path)

@@ -40,11 +40,15 @@ struct track {
 	uint32_t lane;
 	uint64_t sequence;
 	uint64_t span, file_bytes;
+	char *path;
+	int fd;
 	GByteArray *stored;
 };
 
 struct track track_new(Ring *ring, enum stream_kind kind, uint32_t lane);
 void track_clear(struct track *track);
+/* Closes its file before a long pause, in which the file would keep its blocks even if evicted. */
+void track_rest(struct track *track);
 
 /*
  * Numbers and compresses a chunk, and appends it to the span of its first_tsc; state goes to the newest.
@@ -64,7 +68,7 @@ struct ring_usage {
 	uint64_t oldest_tsc; /* 0 until this epoch wraps */
 	uint64_t written_bytes, failed_writes;
 	uint64_t code_read_bytes; /* shows that capturing makes progress */
-	bool failing; /* the last write failed */
+	bool failing; /* a write has failed lately */
 };
 
 struct ring_usage ring_usage(Ring *ring);

@@ -17,6 +17,7 @@ struct Ring {
 	bool durable;
 	GMutex lock;
 	struct ring_usage usage;
+	int64_t failed_us; /* when a write last did */
 	uint64_t epoch;
 	GArray *spans; /* oldest first */
 	uint64_t span_fill_bytes; /* written since the newest checkpoint */

@@ -9,11 +9,20 @@
 
 struct track track_new(Ring *ring, enum stream_kind kind, uint32_t lane)
 {
-	return (struct track){ .ring = ring, .kind = kind, .lane = lane, .stored = g_byte_array_new() };
+	return (struct track){
+		.ring = ring, .kind = kind, .lane = lane, .fd = -1, .stored = g_byte_array_new()
+	};
+}
+
+void track_rest(struct track *track)
+{
+	fd_clear(&track->fd);
 }
 
 void track_clear(struct track *track)
 {
+	track_rest(track);
+	g_clear_pointer(&track->path, g_free);
 	g_clear_pointer(&track->stored, g_byte_array_unref);
 }
 
@@ -25,13 +34,30 @@ static struct span *span_at(const Ring *ring, uint64_t tsc)
 	return count && ring_span(ring, count - 1)->epoch == ring->epoch ? ring_span(ring, count - 1) : NULL;
 }
 
-/* Makes room for the stored chunk and opens its file. `*out_fd` stays -1 if the chunk is too old to keep. */
-static struct error *track_prepare(struct track *track, uint64_t tsc, uint64_t *out_growth_bytes, int *out_fd)
+static struct error *file_open(struct track *track, const struct span *span)
+{
+	g_autofree char *folder = span_path(span->epoch, span->number);
+	g_autofree char *name = stream_file_name(track->kind, track->lane);
+
+	g_free(track->path);
+	track->path = g_build_filename(folder, name, NULL);
+	track->fd = openat(track->ring->fd, track->path,
+			   O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+	if (track->fd < 0)
+		return error_errno(errno, "cannot create %s", track->path);
+	ring_note_unsynced(track->ring, folder);
+	return NULL;
+}
+
+/* Makes room for the stored chunk and opens its file, or leaves none open if the chunk is too old to keep. */
+static struct error *track_prepare(struct track *track, uint64_t tsc, uint64_t *out_growth_bytes)
 {
 	Ring *ring = track->ring;
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
 	struct span *span = span_at(ring, tsc);
 
+	if (!span || span->number != track->span)
+		track_rest(track);
 	if (!span)
 		return NULL;
 	if (span->number != track->span) {
@@ -48,20 +74,12 @@ static struct error *track_prepare(struct track *track, uint64_t tsc, uint64_t *
 	span = span_at(ring, tsc);
 	if (!span) {
 		ring->usage.used_bytes -= growth_bytes;
+		track_rest(track);
 		return NULL;
 	}
 	span->allocated_bytes += growth_bytes;
 	*out_growth_bytes = growth_bytes;
-
-	g_autofree char *folder = span_path(span->epoch, span->number);
-	g_autofree char *name = stream_file_name(track->kind, track->lane);
-	g_autofree char *path = g_build_filename(folder, name, NULL);
-
-	if (!track->file_bytes)
-		ring_note_unsynced(ring, folder);
-	ring_note_unsynced(ring, path);
-	*out_fd = openat(ring->fd, path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
-	return *out_fd < 0 ? error_errno(errno, "cannot create %s", path) : NULL;
+	return track->fd < 0 ? file_open(track, span) : NULL;
 }
 
 static bool track_settle(struct track *track, uint64_t tsc, uint64_t growth_bytes, struct error *err)
@@ -73,6 +91,8 @@ static bool track_settle(struct track *track, uint64_t tsc, uint64_t growth_byte
 		track->sequence++;
 		track->file_bytes += track->stored->len;
 		ring_note_fill(ring, track->stored->len);
+		if (track->fd >= 0)
+			ring_note_unsynced(ring, track->path);
 	} else if (span_at(ring, tsc)) {
 		span_at(ring, tsc)->allocated_bytes -= growth_bytes;
 		ring->usage.used_bytes -= growth_bytes;
@@ -83,7 +103,6 @@ static bool track_settle(struct track *track, uint64_t tsc, uint64_t growth_byte
 bool track_append(struct track *track, struct chunk chunk, struct bytes raw)
 {
 	uint64_t tsc = track->kind == STREAM_STATE ? UINT64_MAX : chunk.first_tsc, growth_bytes = 0;
-	AUTO_FD fd = -1;
 
 	chunk.kind = track->kind;
 	chunk.lane = track->lane;
@@ -91,12 +110,12 @@ bool track_append(struct track *track, struct chunk chunk, struct bytes raw)
 	g_byte_array_set_size(track->stored, 0);
 	chunk_encode(&chunk, raw, track->stored);
 
-	struct error *err = track_prepare(track, tsc, &growth_bytes, &fd);
+	struct error *err = track_prepare(track, tsc, &growth_bytes);
 
-	if (fd >= 0) {
-		err = file_write_all(fd, (struct bytes){ track->stored->data, track->stored->len });
+	if (!err && track->fd >= 0) {
+		err = file_write_all(track->fd, (struct bytes){ track->stored->data, track->stored->len });
 		/* Should this fail too, readers step over the torn chunk. */
-		if (err && ftruncate(fd, (off_t)track->file_bytes) < 0)
+		if (err && ftruncate(track->fd, (off_t)track->file_bytes) < 0)
 			growth_bytes = 0;
 	}
 	return track_settle(track, tsc, growth_bytes, err);

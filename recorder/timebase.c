@@ -5,6 +5,8 @@
 #define PAIR_ATTEMPTS 8
 #define FIRST_BASELINE_US 20000
 #define BREAK_NS 1000
+/* Closing an event starts an RCU grace period, whose thread cuts into time slices on every CPU. */
+#define REFRESHES_PER_CHECK 8
 #define SUSPEND_NS (100 * NS_PER_MS)
 
 struct Timebase {
@@ -13,6 +15,7 @@ struct Timebase {
 	bool published;
 	struct clock_pair first;
 	uint64_t suspended_ns;
+	unsigned refreshes;
 };
 
 uint64_t clock_now_ns(clockid_t clock)
@@ -157,7 +160,7 @@ bool timebase_refresh(Timebase *timebase)
 	if (now.tsc <= timebase->first.tsc || suspended_ns() > timebase->suspended_ns + SUSPEND_NS)
 		return false;
 	if (timebase->published)
-		return published_holds(timebase, now.tsc);
+		return ++timebase->refreshes % REFRESHES_PER_CHECK || published_holds(timebase, now.tsc);
 
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&timebase->lock);
 

@@ -1,0 +1,191 @@
+/* What the recorder reads from tenants, operators and the kernel. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+#include <fcntl.h>
+#include <gelf.h>
+
+#include "recorder/address_space.h"
+#include "recorder/descriptor.h"
+#include "recorder/elf_file.h"
+#include "recorder/event.h"
+#include "recorder/jitdump.h"
+#include "recorder/kallsyms.h"
+
+static void record_print(void *context, const struct record *record)
+{
+	if (record->kind == RECORD_MAP)
+		g_string_append_printf(context, "map %lu+%lu of %lu at %lu; ", record->map.start,
+				       record->map.size_bytes, record->map.image, record->map.offset);
+	else
+		g_string_append_printf(context, "%s %lu=%.*s; ", record->code.name, record->code.start,
+				       (int)record->code.bytes.size, record->code.bytes.data);
+}
+
+static void append_words(GByteArray *file, const uint64_t *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		g_byte_array_append(file, to_le64(words[i]).bytes, sizeof(le64));
+}
+
+static void append_load(GByteArray *file, uint64_t address, const char *name, const char *code)
+{
+	uint64_t size = 56 + strlen(name) + 1 + strlen(code);
+
+	append_words(file, (uint64_t[]){ size << 32, 77, 0, address, address, strlen(code), 0 }, 7);
+	g_byte_array_append(file, (const uint8_t *)name, strlen(name) + 1);
+	g_byte_array_append(file, (const uint8_t *)code, strlen(code));
+}
+
+static GByteArray *jitdump_file(void)
+{
+	GByteArray *file = g_byte_array_new();
+
+	append_words(file, (uint64_t[]){ 0x14a695444, 40, 0, 0, 0 }, 5);
+	append_load(file, 100, "f", "abc");
+	append_words(file, (uint64_t[]){ 24ULL << 32 | 4, 0, 0 }, 3);
+	append_load(file, UINT64_MAX - 1, "wraps", "abc");
+	append_load(file, 200, "", "de");
+	return file;
+}
+
+static struct error *jitdump_follow(struct jitdump *dump, const GByteArray *file, size_t size, GString *seen)
+{
+	struct error *err = NULL;
+
+	for (uint64_t offset = UINT64_MAX; !err && offset != dump->offset && dump->offset < size;) {
+		offset = dump->offset;
+		err = jitdump_parse(dump, (struct bytes){ file->data + offset, size - offset },
+				    (struct record_sink){ record_print, seen });
+	}
+	return err;
+}
+
+static void a_jitdump_read_while_it_is_written_gives_each_load_once(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GByteArray) file = jitdump_file();
+	g_autoptr(GString) seen = g_string_new(NULL);
+	struct jitdump dump = { 0 };
+
+	for (size_t size = 0; size <= file->len; size++)
+		assert_null(jitdump_follow(&dump, file, size, seen));
+	assert_string_equal(seen->str, "f 100=abc; [jit] 200=de; ");
+}
+
+static void a_jitdump_record_without_a_size_is_refused(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GByteArray) file = jitdump_file();
+	g_autoptr(GString) seen = g_string_new(NULL);
+
+	append_words(file, (uint64_t[]){ 0, 0 }, 2);
+
+	struct error *err = jitdump_follow(&(struct jitdump){ 0 }, file, file->len, seen);
+
+	assert_non_null(err);
+	assert_string_equal(err->message, "a record has the impossible size 0");
+	error_free(err);
+}
+
+static void a_checkpoint_holds_only_what_is_still_there(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GString) seen = g_string_new(NULL);
+	AddressSpace *space = address_space_new();
+
+	address_space_map(space, &(struct map_record){ 0, 100, 100, 0, 1 }, false);
+	address_space_add_code(space, &(struct code_record){ 0, 118, "f", bytes_of_text("abcdef") });
+	address_space_add_code(space, &(struct code_record){ 0, 118, "", bytes_of_text("X") });
+	address_space_map(space, &(struct map_record){ 0, 120, 2, 7, 2 }, false);
+	address_space_map(space, &(struct map_record){ 0, 122, 8, 0, 3 }, true);
+	address_space_replay(space, 0, 0, (struct record_sink){ record_print, seen });
+	address_space_free(space);
+	assert_string_equal(seen->str, "map 100+20 of 1 at 0; map 120+2 of 2 at 7; map 122+8 of 3 at 0; "
+				       "map 130+70 of 1 at 30; f 118=ab; f 122=ef;  118=X; ");
+}
+
+static void kallsyms_gives_the_kernel_modules_and_generated_code(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GString) seen = g_string_new(NULL);
+	struct kallsyms kallsyms = kallsyms_parse(bytes_of_text("0000000000001000 A cpu_debug_store\n"
+								"ffffffff81000000 T _stext\n"
+								"ffffffff81000100 T __switch_to_asm\n"
+								"ffffffff81e00000 T _etext\n"
+								"ffffffffc0002000 r table\t[fs]\n"
+								"ffffffffc0001080 t second\t[fs]\n"
+								"ffffffffc0001000 T first\t[fs]\n"
+								"ffffffffc0000800 t bpf_prog_0_x\t[bpf]\n"));
+
+	for (size_t i = 0; i < kallsyms.regions->len; i++) {
+		const struct kernel_region *region =
+			&g_array_index(kallsyms.regions, struct kernel_region, i);
+
+		g_string_append_printf(seen, "%s %x-%x; ", region->name, (uint32_t)region->start,
+				       (uint32_t)region->end);
+	}
+	assert_string_equal(
+		seen->str,
+		"[kernel] 81000000-81e00000; bpf_prog_0_x c0000800-c0001000; [fs] c0001000-c0002000; ");
+	assert_int_equal(kallsyms.stack_switch_ip, 0xffffffff81000100);
+	kallsyms_clear(&kallsyms);
+}
+
+static void hidden_addresses_give_no_code(G_GNUC_UNUSED void **state)
+{
+	struct kallsyms kallsyms =
+		kallsyms_parse(bytes_of_text("0000000000000000 T _stext\n0000000000000000 T _etext\n"));
+
+	assert_int_equal(kallsyms.regions->len, 0);
+	kallsyms_clear(&kallsyms);
+}
+
+static size_t debug_sections(Elf *elf)
+{
+	size_t names, count = 0;
+	GElf_Shdr header;
+
+	assert_int_equal(elf_getshdrstrndx(elf, &names), 0);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		count += g_str_has_prefix(elf_strptr(elf, names, gelf_getshdr(section, &header)->sh_name),
+					  ".debug_");
+	return count;
+}
+
+static void a_file_without_its_debug_ranges_keeps_its_code_and_names(G_GNUC_UNUSED void **state)
+{
+	AUTO_FD fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	g_autoptr(Elf) whole = elf_file_open(fd);
+	g_autoptr(GArray) ranges = elf_debug_ranges(whole);
+	g_autofree char *copy = NULL;
+	uint64_t before, after;
+	gsize size;
+
+	if (!debug_sections(whole))
+		skip();
+	assert_true(g_file_get_contents("/proc/self/exe", &copy, &size, NULL));
+	for (size_t i = 0; i < ranges->len; i++)
+		memset(copy + g_array_index(ranges, struct file_range, i).offset, 0,
+		       g_array_index(ranges, struct file_range, i).size_bytes);
+
+	g_autoptr(Elf) lean = elf_memory(copy, size);
+
+	assert_int_equal(debug_sections(lean), 0);
+	assert_null(elf_function_offset(whole, "debug_sections", &before)
+			    ?: elf_function_offset(lean, "main", &after));
+	assert_memory_equal(copy + before, debug_sections, 16);
+	assert_int_equal(elf_build_id(lean).size, 20);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_jitdump_read_while_it_is_written_gives_each_load_once),
+		cmocka_unit_test(a_jitdump_record_without_a_size_is_refused),
+		cmocka_unit_test(a_checkpoint_holds_only_what_is_still_there),
+		cmocka_unit_test(kallsyms_gives_the_kernel_modules_and_generated_code),
+		cmocka_unit_test(hidden_addresses_give_no_code),
+		cmocka_unit_test(a_file_without_its_debug_ranges_keeps_its_code_and_names),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
