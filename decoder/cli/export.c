@@ -1,10 +1,9 @@
 #include "decoder/formats/export/export.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 #include "bundle/spelling.h"
-#include "bundle/text.h"
+#include "decoder/cli/notes.h"
 #include "decoder/cli/stack_options.h"
 
 enum format_trait {
@@ -94,15 +93,6 @@ static struct error *usage_check(const struct invocation *invocation)
 	err = err ?: option_check("weight", options.weight, FORMAT_WEIGHTS);
 	err = err ?: values_check();
 	return err ?: destination_check(invocation->output_path);
-}
-
-static void notes_print(const GPtrArray *notes)
-{
-	for (size_t i = 0; i < notes->len; i++) {
-		g_autofree char *note = text_printable(notes->pdata[i]);
-
-		fprintf(stderr, "flightpt: %s\n", note);
-	}
 }
 
 static struct error *format_write(struct invocation *invocation)

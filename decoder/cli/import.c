@@ -1,9 +1,7 @@
 #include "decoder/formats/import/import.h"
 
-#include <stdio.h>
-
-#include "bundle/text.h"
 #include "decoder/cli/command.h"
+#include "decoder/cli/notes.h"
 #include "decoder/formats/import/integer.h"
 
 #define UNSET UINT64_MAX
@@ -133,11 +131,8 @@ static struct error *import_run(struct invocation *invocation)
 
 	err = err ?: (options.raw ? run_raw : import_trace)(&import, invocation->arguments[0]);
 	err = err ?: draft_save(draft, invocation->output_path);
-	for (size_t i = 0; !err && i < notes->len; i++) {
-		g_autofree char *note = text_printable(notes->pdata[i]);
-
-		fprintf(stderr, "flightpt: %s\n", note);
-	}
+	if (!err)
+		notes_print(notes);
 	return err;
 }
 

@@ -174,18 +174,19 @@ void draft_add_state(Draft *draft, const struct record *record)
 		spool_records(draft, &draft->state, (struct chunk){ .kind = STREAM_STATE });
 }
 
-void draft_add_schedule(Draft *draft, uint32_t index, const struct record *record)
+void draft_add_schedule(Draft *draft, uint32_t lane_number, const struct record *record)
 {
-	struct lane *lane = lane_at(draft, index);
+	struct lane *lane = lane_at(draft, lane_number);
 	struct record ordered = *record;
 
 	ordered.tsc = lane->schedule_tsc = MAX(record->tsc, lane->schedule_tsc);
 	draft->latest_tsc = MAX(draft->latest_tsc, ordered.tsc);
 	record_encode(&ordered, lane->schedule.records);
 	if (lane->schedule.records->len >= CHUNK_TARGET_BYTES)
-		spool_records(
-			draft, &lane->schedule,
-			(struct chunk){ .kind = STREAM_SCHEDULE, .lane = index, .last_tsc = ordered.tsc });
+		spool_records(draft, &lane->schedule,
+			      (struct chunk){ .kind = STREAM_SCHEDULE,
+					      .lane = lane_number,
+					      .last_tsc = ordered.tsc });
 }
 
 void draft_add_pt_chunk(Draft *draft, const struct chunk *chunk, struct bytes raw)
@@ -209,13 +210,13 @@ static void take_cut_chunk(void *draft, struct chunk *chunk, struct bytes raw)
 	draft_add_pt_chunk(draft, chunk, raw);
 }
 
-Cutter *draft_cutter(Draft *draft, uint32_t index)
+Cutter *draft_cutter(Draft *draft, uint32_t lane_number)
 {
-	struct lane *lane = lane_at(draft, index);
+	struct lane *lane = lane_at(draft, lane_number);
 
 	if (!lane->cutter)
-		lane->cutter = cutter_new(
-			&(struct cutter_options){ .lane = index, .emit = take_cut_chunk, .context = draft });
+		lane->cutter = cutter_new(&(struct cutter_options){
+			.lane = lane_number, .emit = take_cut_chunk, .context = draft });
 	return lane->cutter;
 }
 
@@ -293,5 +294,7 @@ struct error *draft_save(Draft *draft, const char *path)
 		pack(draft, &lane->schedule, packer);
 		pack(draft, &lane->pt, packer);
 	}
-	return g_steal_pointer(&draft->failure) ?: packer_save(packer, path);
+	if (draft->failure)
+		return g_steal_pointer(&draft->failure);
+	return strcmp(path, "-") == 0 ? packer_write(packer, STDOUT_FILENO) : packer_save(packer, path);
 }

@@ -24,10 +24,10 @@ Manifest *draft_manifest(Draft *draft);
 void draft_add_state(Draft *draft, const struct record *record);
 
 /* In time order. A lane's schedule counts as complete for all time, except where a RECORD_LOSS says not. */
-void draft_add_schedule(Draft *draft, uint32_t lane, const struct record *record);
+void draft_add_schedule(Draft *draft, uint32_t lane_number, const struct record *record);
 
 /* Takes the lane's PT. It belongs to the draft, which flushes it at the end of the window. */
-Cutter *draft_cutter(Draft *draft, uint32_t lane);
+Cutter *draft_cutter(Draft *draft, uint32_t lane_number);
 
 /* For a lane without a cutter: its next chunk of PT, already cut. Its number is raised if it must be. */
 void draft_add_pt_chunk(Draft *draft, const struct chunk *chunk, struct bytes raw);
@@ -38,5 +38,5 @@ void draft_add_schedule_chunk(Draft *draft, const struct chunk *chunk, struct by
 /* Stores the bytes unless they are there already. Empty bytes have no id. */
 struct content_id draft_add_content(Draft *draft, struct bytes bytes);
 
-/* Writes the bundle as a pending file. Nothing can be added afterwards. */
+/* Writes the bundle as a pending file, or for "-" to standard output. Nothing can be added afterwards. */
 MUST_CHECK struct error *draft_save(Draft *draft, const char *path);

@@ -134,8 +134,7 @@ void encoder_arrive(struct encoder *encoder, uint64_t ip)
 		put_address(encoder, OPCODE_FUP, encoder->ip);
 		put_address(encoder, OPCODE_TIP, ip);
 	}
-	encoder->ip = ip;
-	encoder->branch = NODE_PLAIN;
+	encoder_advance(encoder, ip, NODE_PLAIN);
 }
 
 void encoder_enter(struct encoder *encoder, uint64_t ip, uint8_t narrow_bits)
@@ -148,7 +147,7 @@ void encoder_enter(struct encoder *encoder, uint64_t ip, uint8_t narrow_bits)
 	if (!encoder->running && !encoder->timed && encoder->segment_bytes >= SEGMENT_TARGET_BYTES &&
 	    encoder->synced)
 		put_psb(encoder);
-	if (!encoder->synced && encoder->syncs_while_running && !ip_is_kernel(ip)) {
+	if (!encoder->synced && encoder->for_flightpt && !ip_is_kernel(ip)) {
 		encoder->running = true;
 		encoder->mode = mode;
 		encoder_advance(encoder, ip, NODE_PLAIN);
@@ -164,7 +163,7 @@ void encoder_enter(struct encoder *encoder, uint64_t ip, uint8_t narrow_bits)
 		encoder_advance(encoder, ip, NODE_PLAIN);
 	}
 	encoder_arrive(encoder, ip);
-	if (encoder->syncs_while_running && encoder->segment_bytes >= SEGMENT_MAX_BYTES)
+	if (encoder->for_flightpt && encoder->segment_bytes >= SEGMENT_MAX_BYTES)
 		put_psb(encoder);
 }
 
@@ -172,10 +171,13 @@ void encoder_advance(struct encoder *encoder, uint64_t end_ip, enum node_kind ki
 {
 	encoder->ip = end_ip;
 	encoder->branch = kind;
+	encoder->interrupted = false;
 }
 
 void encoder_event(struct encoder *encoder, enum span_event event, uint64_t ip)
 {
+	if (encoder->interrupted && event == EVENT_INTERRUPT && ip == encoder->ip)
+		return;
 	encoder_arrive(encoder, ip);
 	if (event != EVENT_INTERRUPT)
 		put_packet(encoder, OPCODE_MODE,
@@ -186,6 +188,7 @@ void encoder_event(struct encoder *encoder, enum span_event event, uint64_t ip)
 	put_address(encoder, OPCODE_FUP, ip);
 	if (event == EVENT_INTERRUPT || event == EVENT_TSX_ABORT)
 		encoder->branch = NODE_FAR_JUMP;
+	encoder->interrupted = event == EVENT_INTERRUPT;
 }
 
 void encoder_ptwrite(struct encoder *encoder, uint64_t payload)
@@ -205,7 +208,7 @@ void encoder_pause(struct encoder *encoder, uint64_t next_ip)
 	else
 		put_address(encoder, OPCODE_PGD, next_ip);
 	encoder->running = false;
-	encoder->branch = NODE_PLAIN;
+	encoder_advance(encoder, 0, NODE_PLAIN);
 }
 
 void encoder_halt(struct encoder *encoder, uint64_t next_ip)
@@ -241,7 +244,7 @@ static bool wants_psb(const struct encoder *encoder, enum tick_kind kind)
 {
 	if (!encoder->running)
 		return encoder->segment_bytes >= SEGMENT_TARGET_BYTES;
-	return encoder->syncs_while_running && kind == TICK_FIRM && encoder->branch == NODE_PLAIN &&
+	return encoder->for_flightpt && kind == TICK_FIRM && encoder->branch == NODE_PLAIN &&
 	       !ip_is_kernel(encoder->ip);
 }
 

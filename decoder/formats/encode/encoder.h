@@ -10,10 +10,12 @@ struct encoder {
 	GByteArray *out; /* its owner takes bytes away after encoder_flush() */
 	bool timed;
 	uint8_t cycle_ratio; /* for CBR packets, so that a cycle is a TSC tick; 0 leaves estimates out */
-	/* Also write PSBs while user code runs, where the source had one. LLDB stumbles over those. */
-	bool syncs_while_running;
+	/* Allows what LLDB and perf stumble over: a PSB while code runs, and a TSC after an interrupt's FUP.
+	 */
+	bool for_flightpt;
 
 	bool synced, running;
+	bool interrupted; /* the last packet but for timing is the FUP of an interrupt at `ip` */
 	uint64_t ip; /* the next in memory after the last instruction */
 	enum node_kind branch; /* of that instruction, or NODE_PLAIN once it is known to have led to `ip` */
 	uint8_t mode; /* the payload of the last MODE.Exec, or 0 */
@@ -30,7 +32,7 @@ void encoder_advance(struct encoder *encoder, uint64_t end_ip, enum node_kind ki
 
 /* The last instruction led to `ip`, which need not run. */
 void encoder_arrive(struct encoder *encoder, uint64_t ip);
-/* While running, before `ip` ran: an interrupt or an event of a transaction. */
+/* While running, before `ip` ran: an event of a transaction, or an interrupt, which may be told twice. */
 void encoder_event(struct encoder *encoder, enum span_event event, uint64_t ip);
 void encoder_ptwrite(struct encoder *encoder, uint64_t payload);
 

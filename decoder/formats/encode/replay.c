@@ -92,6 +92,26 @@ static void write_event(struct encoder *encoder, const struct span *span)
 	}
 }
 
+/* A tick after the last instruction must also come after the packet that proves it. */
+static void write_last_ticks(struct cursor *cursor)
+{
+	struct encoder *encoder = cursor->replay->encoder;
+	const struct span *span = cursor->span, *next = span + 1;
+	bool is_interrupted = next < cursor->flow->spans + cursor->flow->span_count &&
+			      next->event == EVENT_INTERRUPT && next->ip;
+
+	if (cursor->tick == span->end_tick)
+		return;
+	if (encoder->running && is_interrupted && encoder->for_flightpt)
+		encoder_event(encoder, EVENT_INTERRUPT, next->ip);
+	else if (encoder->running && encoder->branch >= NODE_CONDITIONAL && span->next_ip)
+		encoder_arrive(encoder, span->next_ip);
+	else if (encoder->running && span->first_insn < span->end_insn)
+		return;
+	if (!encoder->interrupted || encoder->for_flightpt)
+		write_ticks(cursor, span->end_insn);
+}
+
 void replay_span(const struct replay *replay, const struct flow *flow, const struct span *span,
 		 uint64_t first_insn, uint64_t end_insn)
 {
@@ -110,8 +130,5 @@ void replay_span(const struct replay *replay, const struct flow *flow, const str
 	} else if (!write_steps(&cursor)) {
 		return;
 	}
-	if (span->state == SPAN_RUNNING && span->next_ip && cursor.tick < span->end_tick)
-		encoder_arrive(encoder, span->next_ip);
-	if (!encoder->running || encoder->branch == NODE_PLAIN)
-		write_ticks(&cursor, span->end_insn);
+	write_last_ticks(&cursor);
 }
