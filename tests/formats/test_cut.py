@@ -86,15 +86,19 @@ def test_a_process_keeps_its_instructions_times_and_calls(imported, name, tmp_pa
         return [[row.get(key) for key in keys.split()] for row in listed]
 
     def instructions(*arguments):
-        listed = table("insns", "ip cpu tid cause time_ns", "--no-events", *arguments)
+        keys = "ip cpu tid cause time_ns earliest_ns latest_ns"
+        listed = table("insns", keys, "--no-events", "--bounds", *arguments)
         return [row for row in listed if row[2]]
 
     actual, expected = instructions(part), instructions(whole, *selection)
     assert [row[:3] for row in actual if row[0]] == [r[:3] for r in expected if r[0]]
     assert {row[3] for row in actual} == {row[3] for row in expected}
-    times = zip((r[4] for r in actual if r[0]), (r[4] for r in expected if r[0]))
-    resolution = rows("info", whole)[0]["resolution_ns"]
-    assert not resolution or max(abs(a - b) for a, b in times) <= max(resolution, 500)
+    pairs = zip((r for r in actual if r[0]), (r for r in expected if r[0]))
+    timed = [(new, old) for new, old in pairs if old[4] is not None]
+    assert [(new, old) for new, old in timed if not old[5] <= new[4] <= old[6]][
+        :1
+    ] == []
+    assert sum(new[4] == old[4] for new, old in timed) >= 0.8 * len(timed)
 
     calls = "tid function caller depth end inferred"
     assert table("calls", calls, part) == table("calls", calls, whole, *selection)
@@ -175,6 +179,40 @@ def test_system_calls_and_faults_stay_and_interrupts_go(imported, perf_files, tm
     assert user_part(after) == user_part(before) and max(after) > KERNEL_START
     gaps = [row for row in rows("insns", part, "--only-events") if "cause" in row]
     assert {(row["cause"], row["tid"]) for row in gaps} == {("cut", None)}
+
+
+def test_rare_packets_survive(tmp_path):
+    code = bytes.fromhex(
+        "f30faee0"  # 0x1000: ptwrite %eax
+        "c7f805000000"  # 0x1004: xbegin 0x100f
+        "0f01d5 90 90"  # 0x100a: xend; nop; nop
+        "0f05"  # 0x100f: syscall
+        "40 40 cd80"  # 0x1011, in 32-bit mode: inc %eax; inc %eax; int $0x80
+    )
+    packets = b"\x02\x82" * 8 + bytes.fromhex(
+        "0223 9901 310010"  # PSBEND, 64-bit mode, PGE
+        "0212 78563412"  # PTW
+        "9921 3d0410 9920 3d0a10 01"  # a transaction that commits, PGD
+        "310410 9921 3d0410 9922 3d0a10 2d0f10 01"  # one that aborts
+        "9902 311110 01"  # 32-bit mode
+    )
+    (tmp_path / "code").write_bytes(code)
+    (tmp_path / "pt").write_bytes(packets)
+    whole = tmp_path / "whole.fpt"
+    options = ["--cpu-model", "6/85/4", "--code", f"{tmp_path}/code:0x1000"]
+    flightpt("import", "--raw", tmp_path / "pt", *options, "-o", whole)
+
+    expected = rows("insns", whole)
+    events = {row.get("event") for row in expected}
+    assert {"ptwrite", "tsx begin", "tsx commit", "tsx abort"} <= events
+    assert ours(whole)[1][-3:] == [0x1011, 0x1012, 0x1013]
+    assert rows("insns", cut(whole, tmp_path, "--pid", 1)) == expected
+
+
+def test_a_cut_can_go_to_a_pipe(imported, tmp_path):
+    command = ["cut", imported("untimed"), *PROGRAM, "-o", "-"]
+    expected = cut(imported("untimed"), tmp_path, *PROGRAM).read_bytes()
+    assert flightpt(*command, text=False).stdout == expected
 
 
 def test_an_empty_selection_writes_nothing(imported, tmp_path):
