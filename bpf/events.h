@@ -6,6 +6,8 @@
 #define COMM_BYTES 16
 #define MODULE_NAME_BYTES 56
 #define MAX_TRIGGERS 32
+/* A value in a per-CPU map holds at most 32 KiB. */
+#define MAX_INIT_CODE_BYTES (28 << 10)
 
 /* The two perf buffers of each CPU. */
 enum outlet {
@@ -35,6 +37,7 @@ enum notice_kind {
 	NOTICE_SIGNAL,
 	NOTICE_TRIGGER,
 	NOTICE_MODULE,
+	NOTICE_INIT_CODE,
 };
 
 struct notice {
@@ -55,7 +58,17 @@ struct notice {
 			__u64 duration_ns;
 		} trigger;
 		char module[MODULE_NAME_BYTES];
+		struct {
+			__u64 start;
+			__u32 size_bytes;
+		} code;
 	};
+};
+
+/* A NOTICE_INIT_CODE, which ends after `notice.code.size_bytes` of code. */
+struct code_notice {
+	struct notice notice;
+	__u8 bytes[MAX_INIT_CODE_BYTES];
 };
 
 /* The signals whose default action is to dump core: QUIT, ILL, TRAP, ABRT, BUS, FPE, SEGV, XCPU, XFSZ, SYS.

@@ -8,6 +8,7 @@
 #define TASK_NOLOAD 0x400
 /* In the preemption count: serving a soft interrupt, a hard one or an NMI. */
 #define INTERRUPT_MASK 0xff0100
+#define MOD_INIT_TEXT 4
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -50,8 +51,21 @@ struct pt_regs {
 	unsigned long sp;
 };
 
+struct module_layout {
+	void *base;
+	unsigned int text_size;
+};
+
+struct module_memory {
+	void *base;
+	unsigned int size;
+};
+
+/* Linux 6.4 replaced the layouts by `mem`. */
 struct module {
 	char name[56];
+	struct module_layout init_layout;
+	struct module_memory mem[MOD_INIT_TEXT + 1];
 };
 
 struct pcpu_hot {

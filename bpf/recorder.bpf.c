@@ -32,6 +32,14 @@ struct {
 	__type(value, __u32);
 } schedule SEC(".maps"), notices SEC(".maps");
 
+/* Too large for the stack. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct code_notice);
+} code_notices SEC(".maps");
+
 struct wait {
 	__u32 tid, trigger;
 	__u64 stack_pointer; /* tells recursive calls apart */
@@ -185,6 +193,27 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	return 0;
 }
 
+/* A module's init code is freed as soon as it has run, long before the recorder could read it. */
+static __always_inline void init_code_report(void *ctx, struct module *module)
+{
+	__u32 first = 0;
+	struct code_notice *copy = bpf_map_lookup_elem(&code_notices, &first);
+	bool has_layout = bpf_core_field_exists(module->init_layout);
+	void *start = has_layout ? BPF_CORE_READ(module, init_layout.base)
+				 : BPF_CORE_READ(module, mem[MOD_INIT_TEXT].base);
+	__u64 size = has_layout ? BPF_CORE_READ(module, init_layout.text_size)
+				: BPF_CORE_READ(module, mem[MOD_INIT_TEXT].size);
+
+	if (size > MAX_INIT_CODE_BYTES)
+		size = MAX_INIT_CODE_BYTES;
+	if (!copy || !size || bpf_probe_read_kernel(copy->bytes, size, start) < 0)
+		return;
+	copy->notice.kind = NOTICE_INIT_CODE;
+	copy->notice.code.start = (__u64)start;
+	copy->notice.code.size_bytes = size;
+	bpf_perf_event_output(ctx, &notices, BPF_F_CURRENT_CPU, copy, sizeof(copy->notice) + size);
+}
+
 SEC("raw_tp/module_load")
 int BPF_PROG(on_module, struct module *module)
 {
@@ -192,6 +221,7 @@ int BPF_PROG(on_module, struct module *module)
 
 	BPF_CORE_READ_STR_INTO(&notice.module, module, name);
 	notify(ctx, &notice, NOTICE_MODULE, current());
+	init_code_report(ctx, module);
 	return 0;
 }
 

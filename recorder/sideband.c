@@ -90,6 +90,15 @@ static void poke_parse(struct reader *r, struct event *event)
 	event->record.code = (struct code_record){ PID_KERNEL, start, "", reader_bytes(r, new_size) };
 }
 
+static void init_code_parse(struct reader *r, struct event *event)
+{
+	reader_bytes(r, sizeof(struct notice));
+	event->kind = EVENT_RECORD;
+	event->record.kind = RECORD_CODE;
+	event->record.code = (struct code_record){ PID_KERNEL, event->notice.code.start, "init_module",
+						   reader_bytes(r, event->notice.code.size_bytes) };
+}
+
 static bool event_parse(const Sideband *sideband, const struct perf_record *record, struct event *event)
 {
 	struct reader r = reader_over((struct bytes){ event->storage, record->body.size }, "perf record");
@@ -114,7 +123,10 @@ static bool event_parse(const Sideband *sideband, const struct perf_record *reco
 	case PERF_RECORD_SAMPLE:
 		event->kind = EVENT_NOTICE;
 		memcpy(&event->notice, event->storage, MIN(record->body.size, sizeof(event->notice)));
-		return event->notice.kind != NOTICE_ROLL_CALL;
+		if (event->notice.kind != NOTICE_INIT_CODE)
+			return event->notice.kind != NOTICE_ROLL_CALL;
+		init_code_parse(&r, event);
+		return sideband->setup.kernel_code;
 	case PERF_RECORD_LOST:
 		event->kind = EVENT_LOSS;
 		event->record.tsc = sideband->source->complete_tsc;

@@ -68,6 +68,7 @@ def test_a_kprobe_set_meanwhile_is_seen_to_fire(bundle):
 
 def test_a_module_loaded_meanwhile_decodes_with_its_names(bundle):
     assert decoded.call_counts(bundle, "--comm", "ip")["ifb_open"] == 1
+    assert decoded.call_counts(bundle, "--comm", "modprobe")["ifb_setup"] > 0
 
 
 def test_a_bpf_program_loaded_meanwhile_decodes_with_its_name(bundle):
@@ -76,9 +77,5 @@ def test_a_bpf_program_loaded_meanwhile_decodes_with_its_name(bundle):
 
 
 def test_all_code_fits_on_both_sides_of_each_change(bundle):
-    assert not {"mismatch", "damaged"} & set(decoded.gap_causes(bundle))
-    events = decoded.rows_with("missing code", "insns", bundle, "--only-events")
-    # The kernel frees a module's init code before it can be copied.
-    loaders = {thread["tid"] for thread in decoded.threads_named(bundle, "modprobe")}
-    assert {event["tid"] for event in events} <= loaders
+    decoded.assert_all_code_fits(bundle)
     decoded.assert_verifies_on_the_fast_path(bundle)
