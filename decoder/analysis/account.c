@@ -107,7 +107,7 @@ uint32_t account_busiest(const struct account *account)
 			}
 			i = callee->next_sibling;
 		}
-		if (busiest == caller)
+		if (busiest == caller || callees_at(account->callees, busiest)->kind == FRAME_INTERRUPT)
 			return busiest;
 	}
 }

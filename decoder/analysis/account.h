@@ -30,5 +30,6 @@ void account_add_wait(struct account *account, const struct wait *wait);
 struct account account_measure(Workers *workers, const struct thread *thread, uint64_t from_tsc,
 			       uint64_t to_tsc, uint64_t look_back);
 
-/* The innermost callee that has a good share of its time on a CPU; the root if there is none. */
+/* The innermost callee that has a good share of its time on a CPU, or the interrupt that holds it; the root
+ * if there is none. */
 uint32_t account_busiest(const struct account *account);

@@ -46,6 +46,22 @@ static struct snapshot snapshot_down_to(const struct inquiry *inquiry, const str
 	return snapshot;
 }
 
+static void find_waiter(const struct inquiry *inquiry, struct blame *blame)
+{
+	for (size_t i = 0; i < inquiry->blames->len; i++) {
+		const struct blame *other = &g_array_index(inquiry->blames, struct blame, i);
+
+		if (other->wait.thread == blame->wait.thread &&
+		    other->wait.left_tsc == blame->wait.left_tsc) {
+			blame->same_wait = true;
+			blame->waiter = other->waiter;
+			g_array_ref(blame->waiter.frames);
+			return;
+		}
+	}
+	blame->waiter = snapshot_down_to(inquiry, blame->wait.thread, blame->wait.left_tsc, "__schedule");
+}
+
 /* How many frames there are up to the innermost marker, which is included. */
 static size_t frames_to_marker(const struct snapshot *snapshot)
 {
@@ -158,8 +174,7 @@ static void follow_chain(const struct inquiry *inquiry, struct blame blame)
 {
 	for (unsigned int depth = 0; depth < BLAME_MAX_DEPTH; depth++) {
 		blame.depth = depth;
-		blame.waiter =
-			snapshot_down_to(inquiry, blame.wait.thread, blame.wait.left_tsc, "__schedule");
+		find_waiter(inquiry, &blame);
 		(blame.part == PART_BLOCKED ? find_waker : find_holders)(inquiry, &blame);
 		g_array_append_val(inquiry->blames, blame);
 

@@ -26,6 +26,7 @@ struct blame {
 	enum time_part part; /* PART_BLOCKED or PART_RUNNABLE */
 	struct wait wait;
 	uint64_t wait_count; /* how many of this kind the thread had */
+	bool same_wait; /* as an earlier one, which is its other part */
 	struct snapshot waiter; /* a snapshot that could not be taken has no frames */
 	/* If blocked. For an interrupt, the frames are only its own. */
 	enum waker_kind waker_kind;

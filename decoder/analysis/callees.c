@@ -50,6 +50,7 @@ static uint32_t find_or_add(Callees *callees, uint32_t caller, const struct fram
 
 	struct callee callee = { .function = frame->function,
 				 .name = frame_name(frame),
+				 .kind = frame->kind,
 				 .kernel = frame->kernel,
 				 .caller = caller,
 				 .next_sibling = node_at(callees, caller)->first_callee };

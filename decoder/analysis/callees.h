@@ -24,6 +24,7 @@ struct cost {
 struct callee {
 	const struct function *function; /* NULL for a marker, and for the root */
 	const char *name;
+	enum frame_kind kind;
 	bool kernel;
 	uint32_t caller, first_callee, next_sibling; /* CALLEES_ROOT ends a list */
 	struct cost costs[SIDES];

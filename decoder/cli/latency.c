@@ -190,7 +190,9 @@ static void sort_call(void *sorter, const struct timed_call *call)
 static struct error *latency_run(struct invocation *invocation)
 {
 	g_autoptr(GPtrArray) functions = NULL;
-	struct error *err = symbols_search(invocation->symbols, invocation->arguments[0], &functions);
+	struct error *err =
+		stacks_check(invocation)
+			?: symbols_search(invocation->symbols, invocation->arguments[0], &functions);
 
 	if (err)
 		return err;

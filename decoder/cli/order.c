@@ -1,6 +1,7 @@
 #include "decoder/analysis/order.h"
 
 #include "decoder/cli/finding.h"
+#include "decoder/cli/stack_options.h"
 #include "decoder/cli/suggestion.h"
 
 /* How much of the timeline to suggest around the two. */
@@ -51,7 +52,8 @@ static struct error *find_landmark(struct invocation *invocation, Workers *worke
 	const char *place = operand->text;
 	g_autoptr(GArray) tids = take_tid(&place);
 	g_autoptr(GPtrArray) functions = NULL;
-	struct error *err = symbols_search(invocation->symbols, place, &functions);
+	struct error *err =
+		stacks_check(invocation) ?: symbols_search(invocation->symbols, place, &functions);
 
 	if (err)
 		return err;

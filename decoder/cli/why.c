@@ -290,7 +290,7 @@ static struct error *why_run(struct invocation *invocation)
 	uint64_t look_back = 0;
 	struct id id;
 	struct error *err = usage_error(id_parse(invocation->arguments[0], &id))
-				    ?: look_back_parse(invocation, &look_back);
+				    ?: look_back_parse(invocation, &look_back) ?: stacks_check(invocation);
 
 	if (err)
 		return err;

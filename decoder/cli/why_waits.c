@@ -5,6 +5,7 @@
 #include "decoder/cli/brief_stack.h"
 
 #define STACK_LINES 8
+#define PATH_NAMES 8
 
 static uint64_t blame_start_tsc(const struct blame *blame)
 {
@@ -48,8 +49,8 @@ static void say_meanwhile(Output *out, const struct account *account, size_t ind
 		return;
 	output_spaces(out, indent);
 	output_printf(out, "It ran for %s in ", DURATION(busiest_ns(account)));
-	for (size_t i = 0; i < names->len; i++) {
-		output_text(out, i ? " > " : "");
+	for (size_t i = names->len - MIN(names->len, PATH_NAMES), first = i; i < names->len; i++) {
+		output_text(out, i > first ? " > " : i ? "... > " : "");
 		output_name(out, names->pdata[i], 0);
 	}
 	output_text(out, "\n");
@@ -121,8 +122,9 @@ void say_wait(const struct invocation *invocation, const struct blame *blame)
 		      DURATION(blame_ns(invocation, blame)));
 	if (blame->wait_count > 1)
 		output_printf(out, " (one of %" PRIu64 " such waits)", blame->wait_count);
-	output_text(out, ", in\n");
-	say_stack(invocation, &blame->waiter, indent + 4, STACK_LINES);
+	output_text(out, blame->same_wait ? ", in that same wait.\n" : ", in\n");
+	if (!blame->same_wait)
+		say_stack(invocation, &blame->waiter, indent + 4, STACK_LINES);
 	(blame->part == PART_BLOCKED ? say_waker : say_holders)(invocation, blame, indent);
 	if (blame->meanwhile.thread)
 		say_meanwhile(out, &blame->meanwhile, indent);

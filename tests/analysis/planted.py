@@ -10,6 +10,8 @@ CALLS = {"lock": 2000, "preempt": 2000, "branch": 2000, "reply": 200}
 PLANTED = 123
 # The guest's clock and the trace's differ a little, so this is less than the delay.
 DELAY_NS = 99_000_000
+# The recorder itself can take the CPU for a moment.
+MOST_NS = DELAY_NS // 2
 PARTS = ["running_ns", "interrupts_ns", "runnable_ns", "blocked_ns"]
 
 

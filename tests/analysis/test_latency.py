@@ -2,10 +2,11 @@ import math
 import os
 import re
 import shutil
+from bisect import bisect_left, bisect_right
 
 import pytest
 
-from tests.analysis.planted import CALLS, DELAY_NS, PARTS, calls, planted_call
+from tests.analysis.planted import CALLS, DELAY_NS, MOST_NS, PARTS, calls, planted_call
 from tests.support import flightpt, rows, run
 from tools.project import FLIGHTPT
 
@@ -34,7 +35,8 @@ def test_every_call_is_listed_slowest_first_and_its_parts_add_up(slow, way):
 def test_the_planted_delay_lands_in_its_part(slow, way, part):
     call = planted_call(slow, way)
     interrupts_ns = call["interrupts_ns"] if part == "running_ns" else 0
-    assert call[part] + interrupts_ns >= DELAY_NS
+    assert call["duration_ns"] >= DELAY_NS
+    assert call[part] + interrupts_ns >= MOST_NS
 
 
 def test_only_calls_that_waited_have_waiting_time(slow):
@@ -90,9 +92,10 @@ def test_calls_cut_by_a_gap_are_counted_and_left_out(recordings):
     cut = int(re.search(r"(\d+) cut by a gap", text)[1])
     assert cut > 0 and 0 < len(whole) < CALLS["branch"]
     gaps = rows("timeline", lossy, "--event", "gap", "--tid", whole[0]["tid"])
-    for gap in gaps:
-        for call in whole:
-            assert not 0 < gap["time_ns"] - call["start_ns"] < call["duration_ns"]
+    times = [gap["time_ns"] for gap in gaps]
+    for call in whole:
+        end_ns = call["start_ns"] + call["duration_ns"]
+        assert bisect_right(times, call["start_ns"]) >= bisect_left(times, end_ns)
 
 
 def test_a_call_that_the_selection_cuts_is_left_out(slow):

@@ -19,7 +19,7 @@ def tid_of(bundle, comm):
 )
 def test_the_last_use_came_after_the_free_and_the_first_before(crashes, use):
     free = f"{tid_of(crashes, 'reaper')}@close_session"
-    process = ["--pid", tid_of(crashes, "freed")]
+    process = ["--pid", rows("threads", crashes, "--comm", "reaper")[0]["pid"]]
     assert order(crashes, free, use, *process) == "before"
     assert order(crashes, free, use, *process, "--first") == "after"
 

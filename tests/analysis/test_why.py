@@ -5,6 +5,7 @@ import pytest
 from tests.analysis.planted import (
     CALLS,
     DELAY_NS,
+    MOST_NS,
     PARTS,
     calls,
     follow,
@@ -69,7 +70,7 @@ def test_a_preemption_names_who_held_the_cpu(slow):
     (wait,) = chain(why(slow, "preempt"), "runnable")
     holder = wait["holders"][0]
     assert (wait["preempted"], wait["cpu"], holder["comm"]) == (True, 1, "hog")
-    assert holder["duration_ns"] >= DELAY_NS
+    assert holder["duration_ns"] >= MOST_NS
     assert "notify" in names(wait["stack"])
     assert "rebuild_index" in wait["meanwhile"]["busiest"]
 
@@ -127,7 +128,8 @@ def test_a_sleep_is_ended_by_an_interrupt_and_blames_no_thread(crashes, side):
     (finding,) = rows("why", crashes, call["id"])
     (wait,) = chain(finding, "blocked")
     assert wait["waker"]["tid"] is None or wait["waker"]["kind"] == "likely thread"
-    if side == "kernel":
+    # An interrupt that hits the recorder is dropped with the recorder's own trace.
+    if side == "kernel" and wait["waker"]["stack"]:
         assert frame_of(wait["waker"]["stack"], "hrtimer_wakeup")
 
 
