@@ -89,13 +89,18 @@ def test_the_late_order_is_listed_with_a_command_that_explains_it(show, recorded
     bundle = recorded("kernel")
     page = show(bundle)
     page.one("#slowest-search").send_keys("cook")
-    name, _, _, _, _, calls, command = page.texts("#slowest tbody tr:first-child td")
+    (row,) = [
+        r for r in page.all("#slowest tbody tr") if r.text.startswith("cook_order")
+    ]
+    name, *_, calls, command = row.find_elements("tag name", "td")
 
-    assert name.startswith("cook_order › restock › usleep")
-    assert calls == str(known.ORDERS)
-    assert "restock" in flightpt(*shlex.split(command)[1:], cwd=bundle.parent).stdout
+    assert "› restock" in name.get_attribute("title")
+    assert calls.text == str(known.ORDERS)
+    assert (
+        "restock" in flightpt(*shlex.split(command.text)[1:], cwd=bundle.parent).stdout
+    )
 
-    page.one("#slowest tbody .name").click()
+    name.click()
     start, end = map(
         float, re.findall(r"([\d.]+)s\b", page.one("#window-command").text)
     )

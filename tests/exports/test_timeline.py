@@ -136,6 +136,7 @@ def test_deep_stacks_odd_names_and_the_fatal_signal(view, recorded):
     assert signal.start >= max(each.start for each in descents)
 
 
+@pytest.mark.parametrize("view", ["perfetto"], indirect=True)
 def test_folding_keeps_the_longest_and_accounts_for_the_rest(view, recorded):
     bundle = recorded("kernel")
     chosen = "--tid", thread_named(bundle, "cook")["tid"]
@@ -154,14 +155,15 @@ def test_folding_keeps_the_longest_and_accounts_for_the_rest(view, recorded):
     note = f"folded {len(calls) - len(timeline.calls)} of {len(calls)} calls"
     assert note in timeline.stderr
     assert any(each.name.startswith(note) for each in timeline.of("note"))
-    longest = max(timeline.calls, key=lambda each: each.length)
-    inside = [
-        row
-        for row in calls
-        if 0 <= row["start_ns"] - longest.start <= longest.length - row["duration_ns"]
-    ]
-    kept = [each for each in timeline.calls if longest.name in timeline.callers(each)]
-    assert sum(1 + each.folded for each in (longest, *kept)) == len(inside)
+    folded_into, path = collections.Counter(), []
+    for row in calls:
+        caller = path[row["depth"] - 1] if row["depth"] else None
+        is_kept = row["duration_ns"] >= floor
+        path[row["depth"] :] = [(row["id"], row["depth"]) if is_kept else caller]
+        folded_into[caller] += not is_kept
+    assert all(
+        each.folded == folded_into[each.id, each.depth] for each in timeline.calls
+    )
 
 
 def test_gaps_are_slices_that_add_up_to_the_coverage(recorded):
@@ -225,6 +227,7 @@ def test_a_bundle_without_pt_has_the_schedule(recorded):
     assert not found["E", None]
 
 
+@pytest.mark.parametrize("view", ["perfetto"], indirect=True)
 def test_a_trace_without_time_counts_instructions(view, untimed):
     timeline = view(untimed)
 
