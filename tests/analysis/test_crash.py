@@ -118,6 +118,12 @@ def test_a_use_after_free_shows_the_sibling_that_freed(crashes):
     assert sibling["comm"] == "reaper" and "reap" in names(sibling["stack"])
 
 
+def test_nothing_before_the_look_back_is_read(crashes):
+    (finding,) = rows("crash", crashes, "--comm", "freed", "--look-back", "10ms")
+    assert "main" in names(crash(crashes, "freed")["stack"])
+    assert "main" not in names(finding["stack"])
+
+
 def test_a_kill_has_a_stack_and_no_cause(crashes):
     finding = crash(crashes, "killed")
     assert finding["cause"] == "other" and "kill_self" in names(finding["stack"])
@@ -146,6 +152,12 @@ def test_the_text_is_short_and_leads_on(crashes, way, words, then):
     text = flightpt("crash", crashes, "--comm", way).stdout
     assert words in text and len(text.splitlines()) < 45
     assert then in follow(text)
+
+
+def test_beside_real_crashes_a_kill_gets_one_line(recordings):
+    choice = ["--comm", "null", "--comm", "killed"]
+    text = flightpt("crash", recordings / "crashes-user.fpt", *choice).stdout
+    assert text.startswith("SIGKILL killed killed") and "kill_self" not in text
 
 
 def test_no_signal_is_no_failure(slow):
