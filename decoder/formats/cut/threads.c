@@ -16,7 +16,7 @@ struct writer {
 	GHashTable *lanes;
 	GHashTable *borrowed; /* by thread */
 	struct borrowed *current;
-	bool wrote_any;
+	bool found_any;
 };
 
 static void lane_free(void *data)
@@ -93,7 +93,7 @@ static bool keeps_run(void *context, const struct run *run)
 	if (!borrowed_take_run(writer->current, &writer->rules, run))
 		return false;
 	usage_add_placement(writer->cut->usage, run->placement);
-	writer->wrote_any = true;
+	writer->found_any = true;
 	return true;
 }
 
@@ -192,6 +192,8 @@ static void write_span(struct writer *writer, const struct flow *flow, const str
 
 	writer->current = borrowed_of(writer, span->thread);
 	borrowed_take_span(writer->current, span);
+	writer->found_any |=
+		!writer->cut->trace->manifest->traces_user && !writer->cut->trace->manifest->traces_kernel;
 	for (const struct identity *next = thread_identity(span->thread, part.from_tsc) + 1;;
 	     part.from_tsc = next++->tsc) {
 		bool chosen = selection_has_thread_at(selection, span->thread, part.from_tsc);
@@ -233,5 +235,5 @@ bool cut_encode_threads(const struct cut *cut, Symbols *symbols)
 			hand_over(lane_at(&writer, &unit));
 		}
 	}
-	return writer.wrote_any;
+	return writer.found_any;
 }
