@@ -95,7 +95,7 @@ static void catch_up(struct run *run, uint64_t tsc)
 		} else {
 			heap_pop(run->replays);
 			workers_release(run->workers, replay->merged.batch);
-			g_free(replay);
+			g_aligned_free(replay);
 		}
 	}
 }
@@ -122,7 +122,7 @@ static void take_interleaved(struct run *run, const struct merged_span *merged)
 	struct strand *strand = strand_of(run, merged->span->thread);
 
 	batch_hold(merged->batch);
-	strand->replay = g_new(struct replay, 1);
+	strand->replay = g_aligned_alloc(1, sizeof(struct replay), _Alignof(struct replay));
 	replay_begin(strand->replay, strand, merged, run->selection);
 	heap_push(run->replays,
 		  (struct heap_entry){ replay_next_tsc(strand->replay), run->spans++, strand->replay });
@@ -203,7 +203,14 @@ void stacks_run(Workers *workers, const struct selection *selection, struct stac
 	g_autoptr(GHashTable) outer_frames = pass->scouted  ? g_hash_table_ref(pass->scouted->outer_frames)
 					     : pass->nested ? outer_frames_new()
 							    : NULL;
-	struct ledger ledger = { .trace = trace, .pass = pass, .outer_frames = outer_frames, .execs = execs };
+	g_autoptr(GPtrArray) spare_blocks = g_ptr_array_new_with_free_func(digest_free);
+	g_autoptr(Outlines) outlines = trace->lanes->len > DIGESTED_MAX_LANES ? outlines_new(trace) : NULL;
+	struct ledger ledger = { .outlines = outlines,
+				 .spare_blocks = spare_blocks,
+				 .trace = trace,
+				 .pass = pass,
+				 .outer_frames = outer_frames,
+				 .execs = execs };
 
 	pass->read_from_tsc = reach_tsc(trace, selection->from_tsc, pass->look_back, BACKWARDS);
 	pass->outer_frames = outer_frames;

@@ -1,5 +1,6 @@
 /* The workers' share of the stack pass. The loop over steps is the hot one. */
-#include "decoder/threads/stack/outline.h"
+#include "decoder/threads/stack/digest.h"
+
 #include "decoder/threads/stacks.h"
 
 #define BLOCK_STEPS 512
@@ -7,19 +8,23 @@
 
 static void *state_new(void *trace)
 {
-	struct outlines *outlines = g_new(struct outlines, 1);
-
-	outlines_init(outlines, trace);
-	return outlines;
+	return outlines_new(trace);
 }
 
 static void state_free(void *outlines)
 {
-	outlines_clear(outlines);
-	g_free(outlines);
+	outlines_free(outlines);
 }
 
-static void digest_free(void *data)
+struct digest *digest_new(void)
+{
+	struct digest *digest = g_new0(struct digest, 1);
+
+	digest->spans = g_array_new(FALSE, FALSE, sizeof(struct span_digest));
+	return digest;
+}
+
+void digest_free(void *data)
 {
 	struct digest *digest = data;
 
@@ -158,30 +163,6 @@ static __attribute__((noinline)) void digest_seams(const struct outlines *shared
 	digest->move_count += out - first;
 }
 
-/* Appends the moves of the span's steps, a block at a time. Returns how the last step is left. */
-static struct departure digest_steps(struct outlines *outlines, const struct flow *flow,
-				     const struct span *span, struct digest *digest)
-{
-	const struct step *step = flow->steps + span->first_step, *end = flow->steps + span->end_step;
-	struct outline kept = { .exit_kind = NODE_PLAIN };
-	struct seam last = { .outline = &kept, .insn = span->first_insn }, seams[BLOCK_STEPS];
-	struct pace pace = pace_over(flow, span);
-
-	while (step < end) {
-		const struct step *block_end = step + MIN(end - step, BLOCK_STEPS);
-		struct seam *seams_end = seams;
-
-		step = sift_steps(outlines, step, block_end, &last, &seams_end);
-		digest_seams(outlines, seams, seams_end, &pace, digest);
-		if (step < block_end) {
-			kept = *last.outline;
-			last.outline = &kept;
-			outlines_fetch(outlines, *step);
-		}
-	}
-	return outline_departure(last.outline, outlines->views[last.placement].bias);
-}
-
 static struct arrival step_arrival(struct outlines *outlines, struct step step)
 {
 	const struct outline *outline = outlines_fetch(outlines, step);
@@ -199,44 +180,79 @@ static struct arrival span_destination(const Trace *trace, const struct flow *fl
 				       : (struct arrival){ 0 };
 }
 
-static struct span_digest digest_span(struct outlines *outlines, const struct flow *flow,
-				      const struct span *span, struct digest *digest)
+struct arrival digestion_begin(struct digestion *digestion, struct outlines *outlines,
+			       const struct flow *flow, const struct span *span)
 {
-	struct span_digest result = { digest->move_count, digest->move_count, { 0 } };
+	digestion->done = span->state != SPAN_RUNNING;
+	if (digestion->done)
+		return (struct arrival){ 0 };
+	*digestion = (struct digestion){
+		.before = { .exit_kind = NODE_PLAIN },
+		.outlines = outlines,
+		.flow = flow,
+		.span = span,
+		.step = flow->steps + span->first_step,
+		.before_insn = span->first_insn,
+		.pace = pace_over(flow, span),
+		.destination = span_destination(outlines->trace, flow, span),
+	};
+	return span->first_step < span->end_step ? step_arrival(outlines, *digestion->step)
+						 : digestion->destination;
+}
 
-	if (span->state != SPAN_RUNNING)
-		return result;
+static void digest_exit(struct digestion *digestion, struct digest *digest)
+{
+	struct departure exit = outline_departure(
+		&digestion->before, digestion->outlines->views[digestion->before_placement].bias);
+	struct move *move = digest_reserve(digest, 1);
 
-	struct arrival destination = span_destination(outlines->trace, flow, span);
+	digest->move_count += move_between(&exit, &digestion->destination, digestion->span->end_insn, move);
+	move->tsc = digestion->span->end_tsc;
+	digestion->done = true;
+}
 
-	result.entry = span->first_step < span->end_step
-			       ? step_arrival(outlines, flow->steps[span->first_step])
-			       : destination;
+void digestion_continue(struct digestion *digestion, struct digest *digest)
+{
+	const struct step *end = digestion->flow->steps + digestion->span->end_step;
+	const struct step *block_end = digestion->step + MIN(end - digestion->step, BLOCK_STEPS);
+	struct seam last = { .outline = &digestion->before,
+			     .insn = digestion->before_insn,
+			     .placement = digestion->before_placement };
+	struct seam seams[BLOCK_STEPS], *seams_end = seams;
 
-	struct departure exit = digest_steps(outlines, flow, span, digest);
-	struct move *last = digest_reserve(digest, 1);
-
-	digest->move_count += move_between(&exit, &destination, span->end_insn, last);
-	last->tsc = span->end_tsc;
-	result.end_move = digest->move_count;
-	return result;
+	digestion->step = sift_steps(digestion->outlines, digestion->step, block_end, &last, &seams_end);
+	digest_seams(digestion->outlines, seams, seams_end, &digestion->pace, digest);
+	digestion->before = *last.outline;
+	digestion->before_insn = last.insn;
+	digestion->before_placement = last.placement;
+	if (digestion->step < block_end)
+		outlines_fetch(digestion->outlines, *digestion->step);
+	else if (digestion->step == end)
+		digest_exit(digestion, digest);
 }
 
 static void *digest_flow(void *trace G_GNUC_UNUSED, void *outlines, const struct flow *flow, void *spare)
 {
-	struct digest *digest = spare ?: g_new0(struct digest, 1);
+	struct digest *digest = spare ?: digest_new();
+	struct digestion digestion;
 
-	if (!spare)
-		digest->spans = g_array_new(FALSE, FALSE, sizeof(struct span_digest));
 	digest->move_count = 0;
 	g_array_set_size(digest->spans, flow->span_count);
-	for (size_t i = 0; i < flow->span_count; i++)
-		g_array_index(digest->spans, struct span_digest, i) =
-			digest_span(outlines, flow, &flow->spans[i], digest);
+	for (size_t i = 0; i < flow->span_count; i++) {
+		struct span_digest *part = &g_array_index(digest->spans, struct span_digest, i);
+
+		part->first_move = digest->move_count;
+		part->entry = digestion_begin(&digestion, outlines, flow, &flow->spans[i]);
+		while (!digestion.done)
+			digestion_continue(&digestion, digest);
+		part->end_move = digest->move_count;
+	}
 	return digest;
 }
 
 struct digester stack_digester(const Trace *trace)
 {
+	if (trace->lanes->len > DIGESTED_MAX_LANES)
+		return (struct digester){ 0 };
 	return (struct digester){ state_new, state_free, digest_flow, digest_free, (void *)trace };
 }

@@ -24,8 +24,10 @@ static size_t table_bytes(size_t slots)
 	return (slots + 1) * sizeof(struct outline);
 }
 
-void outlines_init(struct outlines *outlines, const Trace *trace)
+Outlines *outlines_new(const Trace *trace)
 {
+	Outlines *outlines = g_new(Outlines, 1);
+
 	*outlines = (struct outlines){
 		.trace = trace,
 		.slots = pages_reserve(table_bytes(FIRST_SLOTS)),
@@ -36,15 +38,19 @@ void outlines_init(struct outlines *outlines, const Trace *trace)
 		.namings = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
 						 NULL),
 	};
+	return outlines;
 }
 
-void outlines_clear(struct outlines *outlines)
+void outlines_free(Outlines *outlines)
 {
+	if (!outlines)
+		return;
 	pages_release(outlines->slots, table_bytes(outlines->mask + 1));
 	g_free(outlines->nodes);
 	g_free(outlines->pool);
 	g_free(outlines->views);
 	g_hash_table_unref(outlines->namings);
+	g_free(outlines);
 }
 
 static struct placement_view view_of(struct outlines *outlines, uint32_t placement)

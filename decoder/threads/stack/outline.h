@@ -45,8 +45,11 @@ struct outlines {
 	GHashTable *namings;
 };
 
-void outlines_init(struct outlines *outlines, const Trace *trace);
-void outlines_clear(struct outlines *outlines);
+typedef struct outlines Outlines;
+
+Outlines *outlines_new(const Trace *trace);
+void outlines_free(Outlines *outlines);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outlines, outlines_free)
 
 static inline uint64_t step_tag(const struct outlines *outlines, struct step step)
 {

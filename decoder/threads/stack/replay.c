@@ -30,14 +30,49 @@ static bool is_blind(const struct flow *flow, size_t index)
 	return index < flow->span_count && !flow->spans[index].thread && flow->spans[index].state == SPAN_GAP;
 }
 
+/* Leaves no moves at hand only at the end of the span. */
+static void refill(struct replay *replay)
+{
+	while (replay->move == replay->end && !replay->digestion.done) {
+		replay->block->move_count = 0;
+		digestion_continue(&replay->digestion, replay->block);
+		replay->move = replay->block->moves;
+		replay->end = replay->move + replay->block->move_count;
+	}
+}
+
+/* Returns where the span starts. */
+static struct arrival find_moves(struct replay *replay)
+{
+	const struct ledger *ledger = replay->strand->ledger;
+	const struct batch *batch = replay->merged.batch;
+	const struct digest *digest = batch->digest;
+
+	if (!digest) {
+		struct arrival entry = digestion_begin(&replay->digestion, ledger->outlines, &batch->flow,
+						       replay->merged.span);
+		GPtrArray *spares = ledger->spare_blocks;
+
+		replay->block = spares->len ? g_ptr_array_steal_index(spares, spares->len - 1) : digest_new();
+		refill(replay);
+		return entry;
+	}
+
+	const struct span_digest *part =
+		&g_array_index(digest->spans, struct span_digest, replay->merged.span - batch->flow.spans);
+
+	replay->digestion.done = true;
+	replay->move = digest->moves + part->first_move;
+	replay->end = digest->moves + part->end_move;
+	return part->entry;
+}
+
 void replay_begin(struct replay *replay, struct strand *strand, const struct merged_span *merged,
 		  const struct selection *selection)
 {
 	const struct flow *flow = &merged->batch->flow;
 	const struct span *span = merged->span;
-	const struct digest *digest = merged->batch->digest;
-	const struct span_digest *part =
-		&g_array_index(digest->spans, struct span_digest, span - flow->spans);
+
 	uint64_t from_tsc = MAX(selection->from_tsc, span->start_tsc);
 	bool selected = selection_has_lane(selection, flow->unit.lane) &&
 			selection_has_thread_at(selection, span->thread, from_tsc);
@@ -45,14 +80,15 @@ void replay_begin(struct replay *replay, struct strand *strand, const struct mer
 	*replay = (struct replay){
 		.strand = strand,
 		.merged = *merged,
-		.move = digest->moves + part->first_move,
-		.end = digest->moves + part->end_move,
 		.from_tsc = from_tsc,
 		.to_tsc = CLAMP(selection->to_tsc, span->start_tsc, span->end_tsc),
 		.due_to_show = selected && from_tsc <= span->end_tsc,
 		.insn_base = strand->stack.insns - span->first_insn,
 		.tick_base = strand->stack.ticks - span->start_tsc,
 	};
+
+	struct arrival entry = find_moves(replay);
+
 	strand->stack.flow = flow;
 	strand->stack.span = span;
 	move_present(replay, span->start_tsc, span->first_insn);
@@ -63,7 +99,7 @@ void replay_begin(struct replay *replay, struct strand *strand, const struct mer
 	if (span->state == SPAN_RUNNING && span->event != EVENT_SWITCH &&
 	    is_blind(flow, span - flow->spans - 1))
 		strand_cut(strand, END_GAP);
-	crossing_begin_span(strand, &part->entry);
+	crossing_begin_span(strand, &entry);
 }
 
 uint64_t replay_next_tsc(const struct replay *replay)
@@ -77,13 +113,17 @@ static void follow_moves(struct replay *replay, uint64_t last_tsc)
 {
 	struct strand *strand = replay->strand;
 	const struct stack_pass *pass = strand->ledger->pass;
-	const struct move *move = replay->move;
 
-	for (; move < replay->end && move->tsc <= last_tsc && !pass->stop; move++) {
-		move_present(replay, move->tsc, move->next_insn);
-		branch_follow(strand, move);
+	while (replay->move < replay->end && replay->move->tsc <= last_tsc && !pass->stop) {
+		const struct move *move = replay->move;
+
+		for (; move < replay->end && move->tsc <= last_tsc && !pass->stop; move++) {
+			move_present(replay, move->tsc, move->next_insn);
+			branch_follow(strand, move);
+		}
+		replay->move = move;
+		refill(replay);
 	}
-	replay->move = move;
 }
 
 static uint64_t insn_at(const struct replay *replay, uint64_t tsc)
@@ -109,6 +149,8 @@ static void end(struct replay *replay)
 		strand_cut(strand, END_GAP);
 	if (strand->shown && pass->span_end)
 		pass->span_end(pass, &strand->stack, &replay->merged);
+	if (replay->block)
+		g_ptr_array_add(strand->ledger->spare_blocks, replay->block);
 	strand->stack.flow = NULL;
 	strand->stack.span = NULL;
 }

@@ -1,9 +1,12 @@
 /* Takes a thread's stack through one span, in as many stretches as the order of time asks for. */
 #pragma once
 
+#include "decoder/threads/stack/digest.h"
 #include "decoder/threads/stack/strand.h"
 
 struct replay {
+	struct digestion digestion; /* done from the start if a worker has made the digest */
+	struct digest *block; /* otherwise the moves at hand; from the ledger */
 	struct strand *strand;
 	struct merged_span merged;
 	const struct move *move, *end;

@@ -13,6 +13,8 @@ struct ledger {
 	 * NULL. */
 	GHashTable *outer_frames;
 	bool scouting; /* this pass fills outer_frames; the next one reads it */
+	struct outlines *outlines; /* for the spans that no worker has digested */
+	GPtrArray *spare_blocks; /* struct digest */
 	GHashTable *execs; /* by thread, a GArray of the times of its execs */
 };
 
