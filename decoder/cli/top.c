@@ -201,9 +201,13 @@ static void suggest_next(struct invocation *invocation, const GArray *rows, enum
 				"%d", grouping == BY_THREAD ? thread_identity(row->thread, row->tsc)->tid
 							    : row->thread->process->pid);
 
-			suggestion_print(
-				invocation->out,
-				SUGGESTION(invocation, "top", grouping == BY_THREAD ? "--tid" : "--pid", id));
+			const Manifest *manifest = invocation->trace->manifest;
+			const char *command =
+				manifest->traces_user || manifest->traces_kernel ? "top" : "timeline";
+
+			suggestion_print(invocation->out,
+					 SUGGESTION(invocation, command,
+						    grouping == BY_THREAD ? "--tid" : "--pid", id));
 			return;
 		}
 	}

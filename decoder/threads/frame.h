@@ -15,7 +15,7 @@ enum frame_kind {
 	FRAME_FUNCTION,
 	FRAME_SYSCALL,
 	FRAME_INTERRUPT, /* also a fault */
-	FRAME_KERNEL, /* one of those two, whose start was not seen */
+	FRAME_KERNEL, /* kernel code whose start was not seen */
 	FRAME_SIGNAL, /* the handler nests under it */
 	FRAME_KINDS
 };
