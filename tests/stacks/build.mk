@@ -7,3 +7,5 @@ TRICK_BUILDS := thunks inline bare
 $(foreach build,$(TRICK_BUILDS),$(eval $(call program_rule,%-$(build),%.c,$(CC) -O2 $(TRICK_FLAGS_$(build)))))
 $(PROGRAMS)/stack-tricks $(PROGRAMS)/stack-tricks-%: PROGRAM_FLAGS := -Wl,-z,lazy
 TEST_PROGRAMS += $(addprefix $(PROGRAMS)/stack-tricks-,O0 $(TRICK_BUILDS)) $(PROGRAMS)/stack-throws-O0
+
+test-build: $(BUILD)/bench/multiply

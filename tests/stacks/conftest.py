@@ -15,4 +15,9 @@ def mode(request):
 
 @pytest.fixture
 def scenes(bundles, mode):
-    return bundles / f"scenes-{mode}.fpt"
+    return bundles / f"{mode}.fpt"
+
+
+@pytest.fixture
+def pipeline(bundles):
+    return bundles / "pipeline.fpt"

@@ -22,38 +22,47 @@ KERNEL_ENTRIES = {"[syscall]", "[interrupt]", "[kernel]"}
 
 SCRIPT = r"""
 cd /tmp
-record() {
-    name=$1 mode=$2
-    shift 2
-    [ "$mode" = user ] && only=--user || only=
-    flightpt-rec run $only --resolution 3us -o "/out/$name-$mode.fpt" -- sh -c "$*"
-}
 tracing=/sys/kernel/tracing
-for mode in user kernel; do
-    record scenes $mode 'for each in O2 O0 thunks inline bare throws-O2 throws-O0
-        do ./$each; done; ./jumper longjmp 10000; ./pinger ping 1000000'
+cat > $tracing/uprobe_events << END
+p:entry /tmp/probed:$PROBED
+p:inside /tmp/probed:$LEAF
+p:jump /tmp/probed:$JUMPS_AT_ONCE
+r:exit /tmp/probed:$PROBED
+END
+echo 1 > $tracing/events/uprobes/enable
 
-    echo "p:entry /tmp/probed:$PROBED" > $tracing/uprobe_events
-    echo "p:inside /tmp/probed:$LEAF" >> $tracing/uprobe_events
-    echo "p:jump /tmp/probed:$JUMPS_AT_ONCE" >> $tracing/uprobe_events
-    echo "r:exit /tmp/probed:$PROBED" >> $tracing/uprobe_events
-    echo 1 > $tracing/events/uprobes/enable
-    mkfifo in out
+cat > scenes << 'END'
+echo >&7
+for each in O2 O0 thunks inline bare throws-O2 throws-O0; do ./$each; done
+./jumper longjmp 10000
+./pinger ping 1000000
+./probed probe
+if [ "$1" = user ]; then
+    ulimit -s unlimited
+    ./deep deep 500000
+    ./deeper deep 1200000
+fi
+pt-overflow 5000
+./spinner spin 3000
+pt-overflow 0
+END
+
+record() {
+    name=$1
+    shift
+    flightpt-rec run --resolution 3us -o "/out/$name.fpt" "$@"
+}
+mkfifo in out
+for mode in user kernel; do
     ./waiter wait < in > out &
     exec 7> in
     read -r _ < out
-    waiter=$!
-    record probes $mode "./probed probe; echo >&7; while [ -e /proc/$waiter/exe ]
-        do usleep 1000; done; seq 500 | sort -r | wc -l > /dev/null"
+    record $mode $([ $mode = kernel ] || echo --user) -- sh scenes $mode
     exec 7>&-
-    rm in out
-    echo 0 > $tracing/events/uprobes/enable
-
-    pt-overflow 5000
-    record overflow $mode ./spinner spin 3000
-    pt-overflow 0
+    wait
 done
-record deep user 'ulimit -s unlimited; ./deep deep 500000; ./deeper deep 1200000'
+record pipeline -- sh -c 'seq 100 | sort -r | wc -l'
+flightpt-rec run --no-pt -o /out/no-pt.fpt -- sh -c 'seq 100 | wc -l'
 """
 ROLES = ["jumper", "pinger", "probed", "waiter", "spinner", "deep", "deeper"]
 
@@ -66,7 +75,7 @@ def address_of(path, symbol):
 
 
 def record(run_guest):
-    """The folder with the bundles, which are named SET-MODE.fpt."""
+    """The folder with user.fpt, kernel.fpt, pipeline.fpt and no-pt.fpt."""
     tricks = program("stack-tricks")
     names = {**PROGRAMS, **dict.fromkeys(ROLES, "stack-tricks")}
     machine = Machine(programs=[RECORDER, *map(program, PROGRAMS.values())])

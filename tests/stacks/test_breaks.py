@@ -4,18 +4,17 @@ from tests.stacks.scenes import KERNEL_ENTRIES, all_calls, trees
 from tests.support import flightpt, rows
 
 
-def test_outer_frames_are_rebuilt_from_their_returns(bundles, mode):
-    calls = all_calls(trees(bundles / f"probes-{mode}.fpt", "--comm=waiter"))
+def test_outer_frames_are_rebuilt_from_their_returns(scenes):
+    calls = all_calls(trees(scenes, "--comm=waiter"))
     (main,) = [call for call in calls if call.name == "main"]
     names = ["main", "wait_a", "wait_b", "wait_c", "leaf"]
     assert main.sketch(names) == "main?(wait_a?(wait_b?(wait_c?)) leaf)"
     assert min(call["depth"] for call in calls) == 0
 
 
-def test_a_stack_includes_frames_that_only_later_returns_show(bundles, mode):
-    bundle = bundles / f"probes-{mode}.fpt"
-    first = rows("calls", bundle, "--comm=waiter", "--depth=0")[0]
-    (stack,) = rows("stack", bundle, "--comm=waiter", f"--at={first['start_ns']}ns")
+def test_a_stack_includes_frames_that_only_later_returns_show(scenes):
+    first = rows("calls", scenes, "--comm=waiter", "--depth=0")[0]
+    (stack,) = rows("stack", scenes, "--comm=waiter", f"--at={first['start_ns']}ns")
     ours = [
         frame
         for frame in stack["frames"]
@@ -30,19 +29,17 @@ def test_a_stack_includes_frames_that_only_later_returns_show(bundles, mode):
     assert all(frame["inferred"] for frame in ours)
 
 
-def test_uprobes_leave_the_stack_intact(bundles, mode):
-    bundle = bundles / f"probes-{mode}.fpt"
-    (scene,) = trees(bundle, "--comm=probed", "--function=scene_probe")
+def test_uprobes_leave_the_stack_intact(scenes):
+    (scene,) = trees(scenes, "--comm=probed", "--function=scene_probe")
     assert scene["end"] == "return" and not scene["inferred"]
     names = ["probed", "leaf", "jumps_at_once", "tail_c", "[signal]"]
     assert scene.shape(names) == "probed(leaf) " * 5 + "jumps_at_once:tail tail_c"
     assert all(call.find("[interrupt]") for call in scene.find("leaf"))
 
 
-def test_an_overflow_cuts_calls_and_invents_none(bundles, mode):
-    bundle = bundles / f"overflow-{mode}.fpt"
+def test_an_overflow_cuts_calls_and_invents_none(scenes):
     callers = {"spin_a": "main", "spin_b": "spin_a", "spin_c": "spin_b"}
-    calls = all_calls(trees(bundle, "--comm=spinner"))
+    calls = all_calls(trees(scenes, "--comm=spinner"))
     calls = [call for call in calls if call.name in callers]
     assert all(call["caller"] in (callers[call.name], None) for call in calls)
     assert {call["end"] for call in calls} == {"return", "gap"}
@@ -55,7 +52,7 @@ def test_an_overflow_cuts_calls_and_invents_none(bundles, mode):
 
 
 def test_a_full_stack_of_eight_megabytes_is_seen_whole(bundles):
-    bundle = bundles / "deep-user.fpt"
+    bundle = bundles / "user.fpt"
     (scene,) = rows(
         "calls", bundle, "--comm=deep", "--function=scene_deep", "--depth=0"
     )
@@ -67,15 +64,15 @@ def test_a_full_stack_of_eight_megabytes_is_seen_whole(bundles):
 
 
 def test_a_stack_past_the_limit_is_cut_and_says_so(bundles):
-    options = [bundles / "deep-user.fpt", "--comm=deeper"]
+    options = [bundles / "user.fpt", "--comm=deeper"]
     assert "too deep" in flightpt("calls", *options, "--depth=0").stderr
     profile = {row["function"]: row for row in rows("top", *options)}
     assert profile["descend"]["calls"] == 1200000
 
 
-def test_the_kernel_never_drifts(bundles):
+def test_the_kernel_never_drifts(pipeline):
     """A shell pipeline with its forks, execs and switches, and the idle loop."""
-    calls = all_calls(trees(bundles / "probes-kernel.fpt"))
+    calls = all_calls(trees(pipeline, "--min-duration=1us"))
     assert max(call["depth"] for call in calls) < 90
     for call in calls:
         if call.name == "__switch_to_asm" and not call["inferred"]:

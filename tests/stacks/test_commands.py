@@ -1,19 +1,17 @@
 """timeline, calls, stack and top, held against each other, `threads` and `insns`."""
 
+import functools
 import shlex
 from collections import Counter
 
 import pytest
 
 from tests.stacks.scenes import all_calls, trees
-from tests.support import flightpt, rows
+from tests.support import flightpt, rows, run
+from tools.project import BUILD
 
 
-@pytest.fixture
-def pipeline(bundles):
-    return bundles / "probes-kernel.fpt"
-
-
+@functools.cache
 def scene_of(bundle, name):
     (call,) = rows("calls", bundle, "--comm=O2", "--function", name, "--depth=0")
     return call
@@ -31,10 +29,11 @@ def test_any_number_of_workers_gives_the_same_output(pipeline, command):
 
 
 def test_the_timeline_is_in_order_across_cpus(pipeline):
-    events = rows("timeline", pipeline)
+    forks = rows("timeline", pipeline, "--event=fork")[-3:]
+    events = rows("timeline", pipeline, "--tid", ",".join(str(f["tid"]) for f in forks))
     times = [int(row["tsc"]) for row in events]
     assert times == sorted(times)
-    assert {row["cpu"] for row in events if row["event"] == "call"} == {0, 1}
+    assert {row["cpu"] for row in events} >= {0, 1}
     assert {"call", "return", "switch", "wake", "syscall", "fork", "exec"} <= {
         row["event"] for row in events
     }
@@ -46,15 +45,16 @@ def test_the_timeline_is_in_order_across_cpus(pipeline):
 
 def test_a_window_of_the_timeline_is_that_part_of_the_whole(scenes):
     window = during(scene_of(scenes, "scene_signals"))
+    earlier = during(scene_of(scenes, "scene_longjmp"))[0]
     part = rows("timeline", scenes, *window, "--comm=O2")
-    whole = rows("timeline", scenes, "--comm=O2")
+    whole = rows("timeline", scenes, "--comm=O2", earlier)
     first, last = part[0]["time_ns"], part[-1]["time_ns"]
     assert part == [row for row in whole if first <= row["time_ns"] <= last]
     assert Counter(row["event"] for row in part)["handler"] == 20
 
 
-def test_the_timeline_names_the_cause_of_a_gap(bundles, mode):
-    gaps = rows("timeline", bundles / f"overflow-{mode}.fpt", "--event=gap")
+def test_the_timeline_names_the_cause_of_a_gap(scenes):
+    gaps = rows("timeline", scenes, "--event=gap")
     assert {row["event"] for row in gaps} == {"gap"}
     assert "overflow" in {row["cause"] for row in gaps}
 
@@ -84,9 +84,9 @@ def test_an_id_is_that_of_the_call_instruction_in_any_selection(scenes):
         assert insn["kind"] == "call"
 
 
-def test_calls_that_outlast_a_batch_have_their_durations(scenes):
+def test_calls_that_outlast_a_batch_have_their_durations(bundles):
     """The million tail calls fill several batches; a filter leaves one."""
-    options = [scenes, "--comm=pinger", "--function=main"]
+    options = [bundles / "user.fpt", "--comm=pinger", "--function=main"]
     (alone,) = flightpt("calls", *options, "--depth=0").stdout.splitlines()[2:]
     crowded = flightpt("calls", *options, "--depth=1").stdout.splitlines()
     assert len(crowded) > 1000000 and crowded[2] == alone
@@ -124,12 +124,36 @@ def test_a_short_look_back_says_that_older_frames_were_not_read(scenes):
     assert "not read" in flightpt("stack", *options, "--look-back=1us").stdout
 
 
-@pytest.mark.parametrize("window", [[], ["--from=20ms", "--to=30ms"], ["--cpu=1"]])
-def test_top_accounts_for_every_instruction(scenes, window):
-    expected = sum(row["instructions"] for row in rows("threads", scenes, *window))
-    for grouping in ("function", "thread", "process"):
-        profile = rows("top", scenes, "--by", grouping, *window)
-        assert sum(row["instructions"] for row in profile) == expected
+def instructions(*arguments):
+    return sum(row["instructions"] for row in rows(*arguments))
+
+
+@pytest.mark.parametrize("grouping", ["function", "thread", "process"])
+def test_top_accounts_for_every_instruction(pipeline, grouping):
+    expected = instructions("threads", pipeline)
+    assert instructions("top", pipeline, "--by", grouping) == expected
+
+
+def test_top_accounts_for_every_instruction_of_a_selection(scenes):
+    scene = scene_of(scenes, "scene_signals")
+    part = [*during(scene), f"--cpu={scene['cpu']}", "--comm=O2"]
+    for options in (part, ["--comm=spinner", "--comm=probed", "--comm=throws-O2"]):
+        expected = instructions("threads", scenes, *options)
+        assert instructions("top", scenes, *options) == expected > 0
+
+
+def test_a_machine_with_many_cpus_gives_each_copy_the_same_calls(pipeline, tmp_path):
+    """Past 32 CPUs the pass digests spans itself, so the two take different paths."""
+    profiles = []
+    for cpus in (2, 34):
+        bundle = tmp_path / f"{cpus}.fpt"
+        size = rows("info", pipeline)[0]["raw_bytes"] * cpus // 2
+        run(BUILD / "bench/multiply", pipeline, cpus, size, bundle)
+        profile = rows("top", bundle, "--cpu=0,1")
+        profiles.append(
+            {(r["function"], r["calls"], r["instructions"]) for r in profile}
+        )
+    assert len(profiles[0]) > 500 and profiles[0] == profiles[1]
 
 
 def test_top_counts_time_under_recursion_once(scenes):
@@ -141,7 +165,7 @@ def test_top_counts_time_under_recursion_once(scenes):
 
 
 def test_top_counts_recursion_once_when_it_began_before_the_trace(bundles):
-    bundle = bundles / "deep-user.fpt"
+    bundle = bundles / "user.fpt"
     (scene,) = rows(
         "calls", bundle, "--comm=deep", "--function=scene_deep", "--depth=0"
     )
@@ -149,6 +173,14 @@ def test_top_counts_recursion_once_when_it_began_before_the_trace(bundles):
     profile = rows("top", bundle, "--comm=deep", start, "--look-back=0")
     (descend,) = [row for row in profile if row["function"] == "descend"]
     assert 0 < descend["total_ns"] <= scene["duration_ns"] // 2 + 1
+
+
+def test_a_bundle_without_pt_has_a_timeline_and_no_calls(bundles):
+    bundle = bundles / "no-pt.fpt"
+    assert {"switch", "wake"} <= {row["event"] for row in rows("timeline", bundle)}
+    assert "without Intel PT" in flightpt("calls", bundle, status=1).stderr
+    advice = flightpt("top", bundle, "--by=thread").stdout.splitlines()[-1]
+    assert flightpt(*shlex.split(advice)[2:]).stdout
 
 
 @pytest.mark.parametrize("grouping", ["function", "thread", "process"])

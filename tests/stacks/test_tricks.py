@@ -1,5 +1,6 @@
 """Each tree is known from the source of stack-tricks.c and stack-throws.cc."""
 
+import functools
 import re
 from collections import Counter
 
@@ -10,6 +11,13 @@ from tests.support import flightpt, rows
 from tools.project import ROOT
 
 
+@functools.cache
+def calls_of(bundle, name):
+    """Loading the program takes more calls than the scenes do, so it is left out."""
+    (main,) = rows("calls", bundle, "--comm", name, "--function=main", "--depth=0")[:1]
+    return all_calls(trees(bundle, "--comm", name, f"--from={main['start_ns']}ns"))
+
+
 @pytest.fixture(params=["O0", "O2", "thunks", "inline"])
 def build(request):
     return request.param
@@ -17,12 +25,12 @@ def build(request):
 
 @pytest.fixture
 def calls(scenes, build):
-    return all_calls(trees(scenes, "--comm", build))
+    return calls_of(scenes, build)
 
 
 @pytest.fixture(params=["throws-O0", "throws-O2"])
 def throws(scenes, request):
-    return all_calls(trees(scenes, "--comm", request.param))
+    return calls_of(scenes, request.param)
 
 
 def named(calls, name):
