@@ -61,7 +61,7 @@ for mode in user kernel; do
     exec 7>&-
     wait
 done
-record pipeline -- sh -c 'seq 100 | sort -r | wc -l'
+record pipeline -- sh -c 'taskset 1 seq 100 | taskset 2 sort -r | wc -l'
 flightpt-rec run --no-pt -o /out/no-pt.fpt -- sh -c 'seq 100 | wc -l'
 """
 ROLES = ["jumper", "pinger", "probed", "waiter", "spinner", "deep", "deeper"]

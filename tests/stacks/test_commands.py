@@ -54,7 +54,7 @@ def test_a_window_of_the_timeline_is_that_part_of_the_whole(scenes):
 
 
 def test_the_timeline_names_the_cause_of_a_gap(scenes):
-    gaps = rows("timeline", scenes, "--event=gap")
+    gaps = rows("timeline", scenes, "--event=gap", "--comm=spinner")
     assert {row["event"] for row in gaps} == {"gap"}
     assert "overflow" in {row["cause"] for row in gaps}
 
@@ -69,7 +69,6 @@ def test_side_by_side_gives_each_thread_its_column(scenes):
         for side in ("left", "right")
     }
     assert columns == {"left": {1}, "right": {2}}
-    assert "--tid" in flightpt("timeline", scenes, "--side-by-side", status=2).stderr
 
 
 def test_an_id_is_that_of_the_call_instruction_in_any_selection(scenes):
@@ -197,6 +196,7 @@ def test_top_suggests_a_command_that_runs(pipeline, grouping):
     [
         (["top", "--by=file"], "function, thread, process"),
         (["top", "--sort=name"], "--sort"),
+        (["timeline", "--side-by-side"], "--tid"),
         (["calls", "--look-back=far"], "--look-back"),
         (["timeline", "--event=swich"], "switch"),
         (["stack", "--at=1h"], "outside the bundle"),

@@ -13,15 +13,48 @@ static inline void move_present(struct replay *replay, uint64_t tsc, uint64_t in
 	stack->ticks = replay->tick_base + tsc;
 }
 
-static void show(struct replay *replay)
+static void tell_end(struct replay *replay)
 {
-	struct strand *strand = replay->strand;
-	struct stack_pass *pass = strand->ledger->pass;
+	struct stack_pass *pass = replay->strand->ledger->pass;
 
-	replay->due_to_show = false;
-	strand_show(strand);
-	if (pass->span)
-		pass->span(pass, &strand->stack, &replay->merged);
+	if (replay->told && pass->span_end)
+		pass->span_end(pass, &replay->strand->stack, &replay->merged);
+	replay->told = false;
+}
+
+/* A thread that takes a new name can enter or leave the selection in the middle of a span. */
+static uint64_t next_edge_tsc(const struct selection *selection, const struct thread *thread, uint64_t tsc)
+{
+	if (tsc < selection->from_tsc)
+		return selection->from_tsc;
+	if (!selection_picks_threads(selection))
+		return UINT64_MAX;
+
+	const struct identity *next = thread_identity(thread, tsc) + 1;
+
+	return next < &g_array_index(thread->identities, struct identity, thread->identities->len)
+		       ? next->tsc
+		       : UINT64_MAX;
+}
+
+/* Shows or hides the stack, as the selection has it at present. */
+static void pass_edge(struct replay *replay)
+{
+	const struct selection *selection = replay->selection;
+	struct stack_pass *pass = replay->strand->ledger->pass;
+	struct stack *stack = &replay->strand->stack;
+
+	replay->edge_tsc = next_edge_tsc(selection, stack->thread, stack->tsc);
+	if (stack->tsc < selection->from_tsc || !selection_has_lane(selection, stack->flow->unit.lane) ||
+	    !selection_has_thread_at(selection, stack->thread, stack->tsc)) {
+		tell_end(replay);
+		strand_hide(replay->strand);
+	} else if (!replay->told) {
+		replay->told = true;
+		strand_show(replay->strand);
+		if (pass->span)
+			pass->span(pass, stack, &replay->merged);
+	}
 }
 
 /* A neighbour on the lane that has no owner may have been this thread too. */
@@ -73,16 +106,11 @@ void replay_begin(struct replay *replay, struct strand *strand, const struct mer
 	const struct flow *flow = &merged->batch->flow;
 	const struct span *span = merged->span;
 
-	uint64_t from_tsc = MAX(selection->from_tsc, span->start_tsc);
-	bool selected = selection_has_lane(selection, flow->unit.lane) &&
-			selection_has_thread_at(selection, span->thread, from_tsc);
-
 	*replay = (struct replay){
 		.strand = strand,
 		.merged = *merged,
-		.from_tsc = from_tsc,
+		.selection = selection,
 		.to_tsc = CLAMP(selection->to_tsc, span->start_tsc, span->end_tsc),
-		.due_to_show = selected && from_tsc <= span->end_tsc,
 		.insn_base = strand->stack.insns - span->first_insn,
 		.tick_base = strand->stack.ticks - span->start_tsc,
 	};
@@ -92,10 +120,7 @@ void replay_begin(struct replay *replay, struct strand *strand, const struct mer
 	strand->stack.flow = flow;
 	strand->stack.span = span;
 	move_present(replay, span->start_tsc, span->first_insn);
-	if (!selected)
-		strand_hide(strand);
-	if (replay->due_to_show && from_tsc == span->start_tsc)
-		show(replay);
+	pass_edge(replay);
 	if (span->state == SPAN_RUNNING && span->event != EVENT_SWITCH &&
 	    is_blind(flow, span - flow->spans - 1))
 		strand_cut(strand, END_GAP);
@@ -104,7 +129,7 @@ void replay_begin(struct replay *replay, struct strand *strand, const struct mer
 
 uint64_t replay_next_tsc(const struct replay *replay)
 {
-	uint64_t edge_tsc = replay->due_to_show ? replay->from_tsc : replay->to_tsc;
+	uint64_t edge_tsc = MIN(replay->edge_tsc, replay->to_tsc);
 
 	return replay->move < replay->end ? MIN(replay->move->tsc, edge_tsc) : edge_tsc;
 }
@@ -147,8 +172,7 @@ static void end(struct replay *replay)
 	if (whole && !pass->stop && span->state == SPAN_RUNNING && is_blind(flow, span - flow->spans + 1) &&
 	    span[1].event != EVENT_SWITCH)
 		strand_cut(strand, END_GAP);
-	if (strand->shown && pass->span_end)
-		pass->span_end(pass, &strand->stack, &replay->merged);
+	tell_end(replay);
 	if (replay->block)
 		g_ptr_array_add(strand->ledger->spare_blocks, replay->block);
 	strand->stack.flow = NULL;
@@ -159,12 +183,12 @@ bool replay_until(struct replay *replay, uint64_t tsc)
 {
 	const struct stack_pass *pass = replay->strand->ledger->pass;
 
-	if (replay->due_to_show) {
-		follow_moves(replay, MIN(tsc, replay->from_tsc - 1));
-		if (tsc >= replay->from_tsc && !pass->stop) {
-			move_present(replay, replay->from_tsc, insn_at(replay, replay->from_tsc));
-			show(replay);
-		}
+	while (replay->edge_tsc <= MIN(tsc, replay->to_tsc) && replay->edge_tsc != UINT64_MAX) {
+		follow_moves(replay, replay->edge_tsc - 1);
+		if (pass->stop)
+			break;
+		move_present(replay, replay->edge_tsc, insn_at(replay, replay->edge_tsc));
+		pass_edge(replay);
 	}
 	follow_moves(replay, MIN(tsc, replay->to_tsc));
 	if (tsc < replay->to_tsc && !pass->stop)

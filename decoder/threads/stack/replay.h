@@ -10,8 +10,11 @@ struct replay {
 	struct strand *strand;
 	struct merged_span merged;
 	const struct move *move, *end;
-	uint64_t from_tsc, to_tsc; /* the part that is selected */
-	bool due_to_show; /* at from_tsc */
+	const struct selection *selection;
+	uint64_t edge_tsc; /* when the thread may next enter or leave the selection; above to_tsc if it will
+			      not */
+	uint64_t to_tsc; /* where the span or the selection ends */
+	bool told; /* the consumer has heard of the span, and not yet of its end */
 	uint64_t insn_base, tick_base; /* what the thread's clocks are ahead of ordinals and of the TSC */
 };
 
