@@ -33,8 +33,9 @@ def record_in_virtual_machine() -> None:
         " it.\nIts times are the emulator's, tens of times longer than real ones.",
         flush=True,
     )
-    script = f"flightpt-rec run -o {BUNDLE.name} --resolution 3us -- shop"
-    if Machine([RECORDER, SHOP]).run(script, BUNDLE.parent, echo=True).status != 0:
+    script = f"flightpt-rec run -o {BUNDLE.name} --size 256M -- shop"
+    machine = Machine([RECORDER, SHOP], coarse_mtc=True)
+    if machine.run(script, BUNDLE.parent, echo=True).status != 0:
         sys.exit("demo: the recording failed")
 
 

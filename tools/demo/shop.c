@@ -18,7 +18,7 @@ enum {
 	ITEMS = 64,
 	ORDERS_PER_CLIENT = 1000,
 	UNLUCKY_ORDER = 700,
-	DISK_DELAY_US = 80000,
+	DISK_DELAY_US = 400000,
 };
 
 struct shelf {

@@ -12,6 +12,11 @@
 #include "bundle/bundle.h"
 #include "tools/bench/native/support.h"
 
+/* The time is read this seldom so that it costs libipt nothing. */
+enum {
+	BLOCKS_PER_STRETCH = 128
+};
+
 struct code {
 	const Bundle *bundle;
 	GArray *records;
@@ -133,10 +138,20 @@ static struct pt_config configure(const Manifest *manifest, const GByteArray *tr
 	return config;
 }
 
-/* Returns the error that ended it. */
-static int decode_from_psb(struct pt_block_decoder *decoder, int status, uint64_t *instructions)
+/* A bundle's trace runs a little past the window that it shows. */
+static bool is_in_window(struct pt_block_decoder *decoder, const Manifest *manifest)
 {
-	while (status >= 0) {
+	uint64_t tsc = 0;
+
+	pt_blk_time(decoder, &tsc, NULL, NULL);
+	tsc = tsc_extend(tsc, manifest->start_tsc);
+	return tsc >= manifest->start_tsc && tsc <= manifest->end_tsc;
+}
+
+/* Takes up to BLOCKS_PER_STRETCH blocks, and returns the decoder's status. */
+static int decode_stretch(struct pt_block_decoder *decoder, int status, uint64_t *instructions)
+{
+	for (int i = 0; i < BLOCKS_PER_STRETCH && status >= 0; i++) {
 		struct pt_event event;
 		struct pt_block block;
 
@@ -151,16 +166,25 @@ static int decode_from_psb(struct pt_block_decoder *decoder, int status, uint64_
 	return status;
 }
 
-static void decode(const struct pt_config *config, struct pt_image *image, struct totals *totals)
+static void decode(const Manifest *manifest, const GByteArray *trace, struct pt_image *image,
+		   struct totals *totals)
 {
+	struct pt_config config = configure(manifest, trace);
 	double start = cpu_seconds();
-	struct pt_block_decoder *decoder = pt_blk_alloc_decoder(config);
-	int status;
+	struct pt_block_decoder *decoder = pt_blk_alloc_decoder(&config);
 
 	pt_blk_set_image(decoder, image);
-	while ((status = pt_blk_sync_forward(decoder)) != -pte_eos &&
-	       decode_from_psb(decoder, status, &totals->instructions) != -pte_eos)
-		totals->errors++;
+	for (int status = pt_blk_sync_forward(decoder); status != -pte_eos;) {
+		uint64_t instructions = 0;
+
+		status = decode_stretch(decoder, status, &instructions);
+		if (is_in_window(decoder, manifest))
+			totals->instructions += instructions;
+		if (status < 0 && status != -pte_eos) {
+			totals->errors++;
+			status = pt_blk_sync_forward(decoder);
+		}
+	}
 	pt_blk_free_decoder(decoder);
 	totals->cpu_seconds += cpu_seconds() - start;
 }
@@ -177,10 +201,9 @@ static void decode_lane(const Manifest *manifest, Stream *lane, struct pt_image 
 			end++;
 
 		g_autoptr(GByteArray) trace = read_chunks(lane, first, end);
-		struct pt_config config = configure(manifest, trace);
 
 		if (trace->len)
-			decode(&config, image, totals);
+			decode(manifest, trace, image, totals);
 	}
 }
 

@@ -105,18 +105,29 @@ static void delay_packets(GByteArray *trace, uint64_t delay_tsc)
 	}
 }
 
+/* What lies outside would overlap the next repetition. */
+static bool is_in_window(const struct plan *plan, uint64_t tsc)
+{
+	const Manifest *source = bundle_manifest(plan->source);
+
+	return tsc >= source->start_tsc && tsc <= source->end_tsc;
+}
+
 static void repeat_trace(const struct plan *plan, uint32_t cpu, uint64_t delay_tsc)
 {
 	Stream *stream = bundle_stream(plan->source, STREAM_PT, cpu);
+	size_t first = stream_find(stream, bundle_manifest(plan->source)->start_tsc) + 1;
 
-	for (size_t i = 0; i < stream_count(stream); i++) {
+	for (size_t i = first; i < stream_count(stream); i++) {
 		struct chunk chunk = *stream_chunk(stream, i);
 
+		if (!is_in_window(plan, chunk.last_tsc))
+			return;
 		chunk.first_tsc += delay_tsc;
 		chunk.last_tsc += delay_tsc;
 		if (chunk.first_tsc >= plan->end_tsc)
 			return;
-		if (i == 0)
+		if (i == first)
 			chunk.gap = GAP_NOT_TRACED;
 
 		g_autoptr(GByteArray) trace = read_chunks(stream, i, i + 1);
@@ -132,13 +143,14 @@ static void repeat_trace(const struct plan *plan, uint32_t cpu, uint64_t delay_t
 /* Notes in `crash` the last thread to leave a CPU. */
 static void repeat_schedule(const struct plan *plan, uint32_t cpu, uint64_t delay_tsc, struct record *crash)
 {
-	const Manifest *source = bundle_manifest(plan->source);
 	g_autoptr(GArray) records = read_records(bundle_stream(plan->source, STREAM_SCHEDULE, cpu));
 
 	for (guint i = 0; i < records->len; i++) {
 		struct record record = g_array_index(records, struct record, i);
 
-		record.tsc = CLAMP(record.tsc, source->start_tsc, source->end_tsc) + delay_tsc;
+		if (!is_in_window(plan, record.tsc))
+			continue;
+		record.tsc += delay_tsc;
 		if (record.tsc >= plan->end_tsc)
 			return;
 		if (record.kind == RECORD_SWITCH && record.switched.prev_tid > 0 && record.tsc > crash->tsc) {
@@ -169,9 +181,10 @@ static struct plan make_plan(const Bundle *source, uint32_t cpus, double raw_byt
 	plan.period_tsc = (length_tsc / step_tsc + 1) * step_tsc;
 
 	uint64_t traced_tsc = (uint64_t)(raw_bytes / (source_bytes * plan.copies) * (double)length_tsc);
+	/* The end keeps clear of the holes where repetitions meet. */
+	uint64_t rest_tsc = CLAMP(traced_tsc % length_tsc, length_tsc / 20, length_tsc - length_tsc / 10);
 
-	plan.end_tsc =
-		manifest->start_tsc + traced_tsc / length_tsc * plan.period_tsc + traced_tsc % length_tsc;
+	plan.end_tsc = manifest->start_tsc + traced_tsc / length_tsc * plan.period_tsc + rest_tsc;
 	return plan;
 }
 
