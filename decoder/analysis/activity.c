@@ -27,35 +27,41 @@ static uint64_t calls_between(Graph *graph, const struct flow *flow, const struc
 	return calls;
 }
 
-/* A thread can take another name in the midst of a span, which then counts from there or up to there. */
+/* Adds what the selection holds of the span, from `from_tsc` and before `until_tsc`. */
+static void add_part(const Trace *trace, struct selection part, struct merged_span next, uint64_t from_tsc,
+		     uint64_t until_tsc, struct activity *activity)
+{
+	const struct span *span = next.span;
+	bool starts_span = from_tsc <= MAX(span->start_tsc, part.from_tsc);
+	uint64_t first_insn, end_insn;
+
+	part.from_tsc = MAX(part.from_tsc, from_tsc);
+	if (part.from_tsc > part.to_tsc || part.from_tsc >= until_tsc ||
+	    !selection_has_thread_at(&part, span->thread, from_tsc))
+		return;
+	part.to_tsc = MIN(part.to_tsc, until_tsc);
+	activity->on_cpu_ns += selected_ns(trace, &part, span);
+	part.to_tsc = MIN(part.to_tsc, until_tsc - 1);
+	selection_clip(&part, &next.batch->flow, span, &first_insn, &end_insn);
+	activity->thread = span->thread;
+	activity->instructions += end_insn - first_insn;
+	activity->calls += calls_between(trace->graph, &next.batch->flow, span, first_insn, end_insn);
+	activity->gaps += span->event == EVENT_GAP && starts_span;
+	activity->last_tsc = MIN(part.to_tsc, span->end_tsc);
+}
+
+/* A thread can take another name in the midst of a span, and be selected by only one of them. */
 static void add_span(const Trace *trace, const struct selection *selection, struct merged_span next,
 		     struct activity *activity)
 {
 	const GArray *identities = next.span->thread->identities;
-	const struct identity *first = (const struct identity *)identities->data,
-			      *end = first + identities->len;
+	const struct identity *identity = thread_identity(next.span->thread, next.span->start_tsc);
+	const struct identity *last = &g_array_index(identities, struct identity, identities->len - 1);
+	uint64_t from_tsc = next.span->start_tsc;
 
-	for (const struct identity *identity = thread_identity(next.span->thread, next.span->start_tsc);
-	     identity < end && (identity == first || identity->tsc <= next.span->end_tsc); identity++) {
-		struct selection part = *selection;
-		uint64_t first_insn, end_insn;
-
-		part.from_tsc = MAX(part.from_tsc, identity == first ? 0 : identity->tsc);
-		part.to_tsc = MIN(part.to_tsc, identity + 1 < end ? identity[1].tsc - 1 : UINT64_MAX);
-		if (part.from_tsc > part.to_tsc || part.from_tsc > next.span->end_tsc ||
-		    part.to_tsc < next.span->start_tsc || (identity + 1 < end && identity[1].tsc == 0) ||
-		    !selection_has_thread_at(selection, next.span->thread, part.from_tsc))
-			continue;
-		selection_clip(&part, &next.batch->flow, next.span, &first_insn, &end_insn);
-		activity->thread = next.span->thread;
-		activity->instructions += end_insn - first_insn;
-		activity->calls +=
-			calls_between(trace->graph, &next.batch->flow, next.span, first_insn, end_insn);
-		activity->gaps += next.span->event == EVENT_GAP &&
-				  part.from_tsc <= MAX(next.span->start_tsc, selection->from_tsc);
-		activity->on_cpu_ns += selected_ns(trace, &part, next.span);
-		activity->last_tsc = MIN(part.to_tsc, next.span->end_tsc);
-	}
+	for (; identity < last && identity[1].tsc <= next.span->end_tsc; from_tsc = (++identity)->tsc)
+		add_part(trace, *selection, next, from_tsc, identity[1].tsc, activity);
+	add_part(trace, *selection, next, from_tsc, UINT64_MAX, activity);
 }
 
 static int activity_compare(const void *a, const void *b)

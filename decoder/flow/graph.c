@@ -208,6 +208,16 @@ const struct node *graph_node(Graph *graph, uint32_t number)
 	return node;
 }
 
+/* Most runs that libipt decodes are whole nodes, which need no second copy and no lock. */
+uint32_t graph_node_or_literal(Graph *graph, uint32_t number, const struct node *run)
+{
+	const struct node *node = graph_node(graph, number);
+	bool alike = node->kind == run->kind && node->insns == run->insns && !run->narrow_bits &&
+		     memcmp(node->lengths, run->lengths, run->insns) == 0;
+
+	return alike ? number : graph_literal(graph, run);
+}
+
 uint32_t graph_literal(Graph *graph, const struct node *run)
 {
 	struct node wanted;

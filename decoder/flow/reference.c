@@ -37,7 +37,8 @@ static void end_run(struct reference *reference)
 		return;
 
 	struct unproven unproven = {
-		.step = { path_key(graph_literal(graph, run), PATH_ONE_NODE),
+		.step = { path_key(graph_node_or_literal(graph, reference->run_start.node, run),
+				   PATH_ONE_NODE),
 			  reference->run_start.placement },
 		.tally = tally_of(run->insns, node_is_call(run)),
 		.switches_stack = graph->nodes[reference->run_start.node].switches_stack,
