@@ -56,3 +56,51 @@ void spelling_consider(struct spelling *spelling, const char *candidate)
 	     (!spelling->nearest || strcmp(candidate, spelling->nearest) < 0)))
 		*spelling = (struct spelling){ spelling->typed, candidate, distance };
 }
+
+/* Any start of a name will do, as it does for argp. `*out` stays NULL for argp's own options. */
+static struct error *long_option_find(const struct argp_option *options, const char *word,
+				      const struct argp_option **out)
+{
+	g_autofree char *name = g_strndup(word, strcspn(word, "="));
+	struct spelling spelling = spelling_of(name);
+
+	for (const struct argp_option *option = options; option->key; option++) {
+		if (!option->name)
+			continue;
+		if (g_str_has_prefix(option->name, name) && (!*out || strcmp(option->name, name) == 0))
+			*out = option;
+		spelling_consider(&spelling, option->name);
+	}
+	if (*out || g_str_has_prefix("help", name) || g_str_has_prefix("usage", name))
+		return NULL;
+	spelling_consider(&spelling, "help");
+
+	struct error *err = error_new("there is no option --%s", name);
+
+	return spelling.nearest ? error_remedy(err, "did you mean --%s?", spelling.nearest)
+				: error_remedy(err, "--help lists the options");
+}
+
+static const struct argp_option *short_option_find(const struct argp_option *options, const char *word)
+{
+	while (options->key && options->key != *word)
+		options++;
+	return options->key && !word[1] ? options : NULL;
+}
+
+struct error *spelling_check_options(const struct argp_option *options, char *const *words, bool in_order)
+{
+	struct error *err = NULL;
+
+	for (; !err && *words && strcmp(*words, "--") != 0 && (**words == '-' || !in_order); words++) {
+		const struct argp_option *option = NULL;
+
+		if (g_str_has_prefix(*words, "--"))
+			err = long_option_find(options, *words + 2, &option);
+		else if (**words == '-')
+			option = short_option_find(options, *words + 1);
+		if (option && option->arg && !strchr(*words, '=') && words[1])
+			words++;
+	}
+	return err;
+}

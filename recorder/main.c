@@ -46,17 +46,28 @@ static const struct command_row {
 	enum command command;
 	struct error *(*check)(const Options *options);
 	struct error *(*main)(const Options *options);
-	const char *operands, *summary;
+	const char *operands, *summary, *examples;
 } commands[] = {
 	{ "doctor", COMMAND_DOCTOR, doctor_check, doctor_main, NULL,
-	  "Can this machine record? If not, why, and what to do" },
+	  "Can this machine record? If not, why, and what to do",
+	  "  flightpt-rec doctor\n"
+	  "  flightpt-rec doctor --self-test\n"
+	  "  flightpt-rec doctor --size 8G --for 10s" },
 	{ "run", COMMAND_RUN, run_check, run_main, "[-- COMMAND...]",
-	  "Record the whole machine, until the end or a signal" },
-	{ "snap", COMMAND_SNAP, no_operands, snap_main, NULL, "Ask the running recorder for a bundle" },
+	  "Record the whole machine, until the end or a signal",
+	  "  flightpt-rec run -o app.fpt -- ./app\n"
+	  "  flightpt-rec run --user --for 2s -o machine.fpt\n"
+	  "  flightpt-rec run --on crash --on slow:/usr/bin/app:handle_request:5ms" },
+	{ "snap", COMMAND_SNAP, no_operands, snap_main, NULL, "Ask the running recorder for a bundle",
+	  "  flightpt-rec snap --last 2s -o app.fpt\n"
+	  "  flightpt-rec snap -o - | ssh desk 'cat > app.fpt'" },
 	{ "status", COMMAND_STATUS, status_check, status_main, NULL,
-	  "Show what the running recorder holds and costs" },
+	  "Show what the running recorder holds and costs",
+	  "  flightpt-rec status\n"
+	  "  flightpt-rec status --prometheus" },
 	{ "pack", COMMAND_PACK, pack_check, pack_main, "RING -o FILE",
-	  "Make a bundle from what a dead recorder left" },
+	  "Make a bundle from what a dead recorder left",
+	  "  flightpt-rec pack /var/lib/flightpt -o last.fpt" },
 };
 
 static void usage(FILE *stream)
@@ -66,7 +77,12 @@ static void usage(FILE *stream)
 	      stream);
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		fprintf(stream, "  %-8s%s\n", commands[i].name, commands[i].summary);
-	fputs("\n" PROGRAM " COMMAND --help lists its options. flightpt reads the bundles.\n", stream);
+	fputs("\nExamples:\n"
+	      "  flightpt-rec doctor\n"
+	      "  flightpt-rec run -o app.fpt -- ./app\n\n"
+	      "`flightpt-rec COMMAND --help` gives a command's options and examples. flightpt reads the "
+	      "bundles.\n",
+	      stream);
 }
 
 static void unknown_report(const char *word)
@@ -82,12 +98,13 @@ static void unknown_report(const char *word)
 static int command_run(const struct command_row *row, int argc, char **argv)
 {
 	g_autofree char *name = g_strconcat(PROGRAM " ", row->name, NULL);
+	g_autofree char *doc = g_strconcat(row->summary, ".\vExamples:\n", row->examples, NULL);
 	g_autoptr(Options) options = options_new();
 
 	argv[0] = name;
 
-	struct error *err = options_parse(options, row->command, row->operands, row->summary, argc, argv)
-				    ?: row->check(options);
+	struct error *err =
+		options_parse(options, row->command, row->operands, doc, argc, argv) ?: row->check(options);
 
 	if (err) {
 		log_error(err);

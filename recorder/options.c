@@ -247,6 +247,8 @@ struct flag {
 static error_t flag_collect(int key, char *value,
 			    struct argp_state *state) // NOLINT(readability-non-const-parameter)
 {
+	if (key == 'h')
+		argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
 	if (key != 'o' && (key < FIRST_KEY || key >= FIRST_KEY + (int)G_N_ELEMENTS(settings)))
 		return ARGP_ERR_UNKNOWN;
 
@@ -282,7 +284,7 @@ static struct error *flags_apply(const GArray *flags, enum command command, Opti
 struct error *options_parse(Options *options, enum command command, const char *operands_doc, const char *doc,
 			    int argc, char **argv)
 {
-	struct argp_option table[G_N_ELEMENTS(settings) + 1] = { 0 }, *row = table;
+	struct argp_option table[G_N_ELEMENTS(settings) + 2] = { 0 }, *row = table;
 	g_autoptr(GArray) flags = g_array_new(FALSE, FALSE, sizeof(struct flag));
 	int first_operand;
 
@@ -294,6 +296,12 @@ struct error *options_parse(Options *options, enum command command, const char *
 								      : FIRST_KEY + (int)(setting - settings),
 						       .arg = setting->argument,
 						       .doc = setting->help };
+	*row = (struct argp_option){ .key = 'h', .flags = OPTION_HIDDEN };
+
+	struct error *err = spelling_check_options(table, argv + 1, command == COMMAND_RUN);
+
+	if (err)
+		return err;
 	argp_err_exit_status = EXIT_USAGE;
 	/* A command's own flags are not ours. */
 	argp_parse(

@@ -40,7 +40,7 @@ Options *options_new(void);
 void options_free(Options *options);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Options, options_free)
 
-/* Applies the file that --config names and then the flags. Handles --help, and exits on an unknown flag. */
+/* Applies the file that --config names and then the flags. Handles --help, and exits on a malformed flag. */
 MUST_CHECK struct error *options_parse(Options *options, enum command command, const char *operands_doc,
 				       const char *doc, int argc, char **argv);
 

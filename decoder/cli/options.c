@@ -111,28 +111,6 @@ static void add_rows(struct parse *parse, const struct command_option *table, in
 	}
 }
 
-/* getopt would only say that it does not know it. */
-static struct error *check_spelling(const struct parse *parse, const char *word)
-{
-	g_autofree char *name = g_strndup(word + 2, strcspn(word + 2, "="));
-	struct spelling spelling = spelling_of(name);
-
-	if (g_str_has_prefix("help", name) || g_str_has_prefix("usage", name))
-		return NULL;
-	for (size_t i = 0; i < parse->options->len; i++) {
-		const struct command_option *option = parse->options->pdata[i];
-
-		if (g_str_has_prefix(option->name, name))
-			return NULL;
-		spelling_consider(&spelling, option->name);
-	}
-
-	struct error *err = error_new("there is no option --%s", name);
-
-	return spelling.nearest ? error_remedy(err, "did you mean --%s?", spelling.nearest)
-				: error_remedy(err, "--help lists the options");
-}
-
 static struct error *check_count(const struct command *command, char **arguments)
 {
 	g_auto(GStrv) names = g_strsplit(command->arguments, " ", -1);
@@ -159,9 +137,7 @@ struct error *options_parse(const struct command *command, const struct command_
 	for (int i = 0; tables[i]; i++)
 		add_rows(&parse, tables[i], i + 1);
 	g_array_append_vals(rows, &(struct argp_option){ .key = 'h', .flags = OPTION_HIDDEN }, 1);
-	for (int i = 1; !parse.err && i < argc && strcmp(argv[i], "--") != 0; i++)
-		if (g_str_has_prefix(argv[i], "--"))
-			parse.err = check_spelling(&parse, argv[i]);
+	parse.err = spelling_check_options((struct argp_option *)rows->data, argv + 1, false);
 	if (parse.err)
 		return usage_error(parse.err);
 
