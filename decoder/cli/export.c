@@ -137,7 +137,7 @@ const struct command export_command = {
 	.arguments = "BUNDLE",
 	.summary = "Write the trace for Perfetto, a flame graph or another tool",
 	.examples = "  flightpt export app.fpt --format perfetto -o app.pftrace\n"
-		    "  flightpt export app.fpt --format folded --comm nginx | flamegraph.pl > nginx.svg\n"
+		    "  flightpt export app.fpt --format folded | flamegraph.pl > app.svg\n"
 		    "  flightpt export app.fpt --format htr --tid 4711 --last 20us -o blocks.json",
 	.options =
 		(const struct command_option[]){

@@ -221,7 +221,7 @@ const struct command timeline_command = {
 	.summary = "Show what all CPUs did, merged in time order",
 	.examples = "  flightpt timeline app.fpt --last 50us --wall\n"
 		    "  flightpt timeline app.fpt --event switch,wake,gap --json\n"
-		    "  flightpt timeline app.fpt --side-by-side --tid 4711,4712 --from 1.2ms --to 1.3ms",
+		    "  flightpt timeline app.fpt --side-by-side --tid 4711,4712 --last 100us",
 	.options = options,
 	.run = timeline_run,
 };

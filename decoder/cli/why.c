@@ -315,9 +315,8 @@ const struct command why_command = {
 	.name = "why",
 	.arguments = "BUNDLE CALL-ID",
 	.summary = "Explain one slow call: its callees, its path, and who kept it waiting",
-	.examples =
-		"  flightpt why app.fpt 3.120.4711\n"
-		"  flightpt why app.fpt 3.120.4711 --tid 4243     (compare with that thread's calls alone)",
+	.examples = "  flightpt why app.fpt 3.120.4711\n"
+		    "  flightpt why app.fpt 3.120.4711 --tid 4243  # against that thread's calls",
 	.options = options,
 	.run = why_run,
 };
