@@ -1,6 +1,9 @@
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "bundle/spelling.h"
 #include "decoder/cli/invocation.h"
@@ -38,6 +41,25 @@ static struct error *dispatch(int argc, char **argv)
 	return error_remedy(err, "`flightpt --help` lists the commands");
 }
 
+/* GLib would dump core. This may not allocate. */
+static void die(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level, const char *message,
+		G_GNUC_UNUSED void *unused)
+{
+	fprintf(stderr, "flightpt: %s\n", message);
+	_exit(EXIT_FAILURE);
+}
+
+static void prepare_for_scarce_memory(void)
+{
+	struct rlimit limit;
+
+	g_log_set_handler(NULL, G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, die, NULL);
+	g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, die, NULL);
+	/* Each thread's own arena would reserve 64 MB. */
+	if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+		mallopt(M_ARENA_MAX, 1);
+}
+
 static bool is_one_of(const char *word, const char *const *words)
 {
 	return g_strv_contains(words, word);
@@ -62,6 +84,7 @@ int main(int argc, char **argv)
 		argv[2] = "--help";
 	}
 	signal(SIGPIPE, SIG_IGN);
+	prepare_for_scarce_memory();
 
 	struct error *err = dispatch(argc - 1, argv + 1);
 	int code = err ? err->code : EPIPE;

@@ -95,7 +95,7 @@ static Content *content_open(Images *images, struct content_id id)
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (bytes == MAP_FAILED)
-		return NULL;
+		g_error("out of memory: cannot reserve %zu bytes of address space for code", size);
 	content = g_new(Content, 1);
 	*content = (Content){
 		.stream = stream, .bytes = bytes, .size = size, .pieces = g_malloc0(stream_count(stream))

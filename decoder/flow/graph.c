@@ -24,6 +24,7 @@ struct graph_index {
 	uint64_t stack_switch_ip;
 	GMutex lock;
 	uint32_t node_count, placement_count;
+	uint32_t node_room;
 	GPtrArray *texts;
 	GHashTable *text_set, *placement_set, *literal_set;
 };
@@ -53,15 +54,18 @@ static void text_free(void *text)
 Graph *graph_new(uint64_t stack_switch_ip)
 {
 	Graph *graph = g_new(Graph, 1);
+	uint32_t node_room = pages_afford(MAX_NODES, sizeof(struct node), 4);
 
-	graph->nodes = pages_reserve(MAX_NODES * sizeof(struct node));
+	graph->nodes = pages_reserve(node_room * sizeof(struct node));
 	graph->nodes[NODE_NONE].kind = NODE_INVALID;
-	graph->placements = pages_reserve(MAX_PLACEMENTS * sizeof(struct placement));
+	graph->placement_room = pages_afford(MAX_PLACEMENTS, sizeof(struct placement), 32);
+	graph->placements = pages_reserve(graph->placement_room * sizeof(struct placement));
 	graph->index = g_new(struct graph_index, 1);
 	*graph->index = (struct graph_index){
 		.stack_switch_ip = stack_switch_ip,
 		.node_count = NODE_NONE + 1,
 		.placement_count = 1,
+		.node_room = node_room,
 		.texts = g_ptr_array_new_with_free_func(text_free),
 		.text_set = g_hash_table_new(text_hash, text_equal),
 		.placement_set = g_hash_table_new(placement_hash, placement_equal),
@@ -80,10 +84,23 @@ void graph_free(Graph *graph)
 	g_hash_table_unref(graph->index->text_set);
 	g_ptr_array_unref(graph->index->texts);
 	g_mutex_clear(&graph->index->lock);
+	pages_release(graph->placements, graph->placement_room * sizeof(struct placement));
+	pages_release(graph->nodes, graph->index->node_room * sizeof(struct node));
 	g_free(graph->index);
-	pages_release(graph->placements, MAX_PLACEMENTS * sizeof(struct placement));
-	pages_release(graph->nodes, MAX_NODES * sizeof(struct node));
 	g_free(graph);
+}
+
+/* A limit on memory may end the program, but must not change its result. */
+static bool is_full(uint32_t count, uint32_t room, uint32_t most)
+{
+	if (count == room && room < most)
+		g_error("out of memory: the trace ran more code than fits under `ulimit -v`");
+	return count == most;
+}
+
+static bool nodes_are_full(const struct graph_index *index)
+{
+	return is_full(index->node_count, index->node_room, MAX_NODES);
 }
 
 static uint32_t text_number(struct graph_index *index, const struct mapping *mapping)
@@ -115,7 +132,7 @@ static const struct placement *placement_of(Graph *graph, const struct mapping *
 	struct graph_index *index = graph->index;
 	struct placement *placement = g_hash_table_lookup(index->placement_set, mapping);
 
-	if (placement || index->placement_count == MAX_PLACEMENTS)
+	if (placement || is_full(index->placement_count, graph->placement_room, MAX_PLACEMENTS))
 		return placement;
 	placement = &graph->placements[index->placement_count++];
 	*placement = (struct placement){ *mapping, text_number(index, mapping) };
@@ -127,7 +144,7 @@ static uint32_t node_at(Graph *graph, const struct text *text, int64_t offset)
 {
 	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(text->nodes, GSIZE_TO_POINTER(offset)));
 
-	if (number != NODE_NONE || graph->index->node_count == MAX_NODES)
+	if (number != NODE_NONE || nodes_are_full(graph->index))
 		return number;
 	number = graph->index->node_count++;
 
@@ -233,7 +250,7 @@ uint32_t graph_literal(Graph *graph, const struct node *run)
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&graph->index->lock);
 	struct node *node = g_hash_table_lookup(graph->index->literal_set, &wanted);
 
-	if (!node && graph->index->node_count < MAX_NODES) {
+	if (!node && !nodes_are_full(graph->index)) {
 		node = memcpy(&graph->nodes[graph->index->node_count++], &wanted, sizeof(wanted));
 		g_hash_table_add(graph->index->literal_set, node);
 	}

@@ -59,6 +59,7 @@ struct position {
 struct graph {
 	struct node *nodes;
 	struct placement *placements;
+	uint32_t placement_room; /* above the number of every placement */
 	struct graph_index *index;
 };
 typedef struct graph Graph;

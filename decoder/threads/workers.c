@@ -1,5 +1,9 @@
 #include "decoder/threads/workers.h"
 
+#include "decoder/flow/pages.h"
+
+/* About the address space of a worker's stack, tables and batches. */
+#define WORKER_BYTES (128U << 20)
 #define REMEMBERED_BATCHES 2
 /* Units differ in size, so a worker needs more than one in reserve. */
 #define UNITS_PER_WORKER 4
@@ -80,7 +84,7 @@ Workers *workers_new(const Trace *trace, unsigned int jobs, const struct digeste
 
 	*workers = (Workers){ .trace = trace,
 			      .digester = digester ? *digester : (struct digester){ 0 },
-			      .count = MAX(jobs, 1),
+			      .count = MAX(pages_afford(jobs, WORKER_BYTES, 2), 1),
 			      .started = 1 };
 	workers->workers = g_new0(struct worker, workers->count);
 	for (unsigned int i = 0; i < workers->count; i++)

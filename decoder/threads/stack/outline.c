@@ -24,6 +24,11 @@ static size_t table_bytes(size_t slots)
 	return (slots + 1) * sizeof(struct outline);
 }
 
+static size_t views_bytes(const Trace *trace)
+{
+	return trace->graph->placement_room * sizeof(struct placement_view);
+}
+
 Outlines *outlines_new(const Trace *trace)
 {
 	Outlines *outlines = g_new(Outlines, 1);
@@ -34,7 +39,7 @@ Outlines *outlines_new(const Trace *trace)
 		.mask = FIRST_SLOTS - 1,
 		.nodes = g_new0(struct node_outline, NODE_SLOTS),
 		.pool = g_new0(struct move, POOL_MOVES),
-		.views = g_new0(struct placement_view, MAX_PLACEMENTS),
+		.views = pages_reserve(views_bytes(trace)),
 		.namings = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
 						 NULL),
 	};
@@ -48,7 +53,7 @@ void outlines_free(Outlines *outlines)
 	pages_release(outlines->slots, table_bytes(outlines->mask + 1));
 	g_free(outlines->nodes);
 	g_free(outlines->pool);
-	g_free(outlines->views);
+	pages_release(outlines->views, views_bytes(outlines->trace));
 	g_hash_table_unref(outlines->namings);
 	g_free(outlines);
 }
