@@ -1,0 +1,67 @@
+"""Mistyped words, and writes that fail."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.golden.files import GOLDEN, RECORDED
+from tests.robustness.commands import PRINTERS, WRITERS, invoke
+from tests.support import run
+from tools.project import FLIGHTPT, RECORDER
+
+FULL = "No space left on device"
+
+
+@pytest.mark.parametrize(
+    "words, nearest",
+    [
+        ([FLIGHTPT, "latncy"], "latency"),
+        ([FLIGHTPT, "top", RECORDED, "--jsno"], "--json"),
+        ([FLIGHTPT, "export", RECORDED, "--format", "perfeto"], "perfetto"),
+        ([FLIGHTPT, "latency", RECORDED, "colatz_steps"], "collatz_steps"),
+        ([FLIGHTPT, "order", RECORDED, "descend", "scrambel"], "scramble"),
+        ([RECORDER, "stauts"], "status"),
+        ([RECORDER, "run", "-o", "x", "--for", "1s", "--sise=1G"], "--size"),
+        ([RECORDER, "pack", "ring", "--epoc", "1", "--lsat", "1s"], "--last"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_mistyped_word_gets_the_nearest(words, nearest):
+    done = run(*words, status=None)
+    assert done.returncode in (1, 2) and nearest in done.stderr.split("did you mean")[1]
+
+
+def test_the_options_of_a_recorded_command_are_its_own():
+    done = run(RECORDER, "run", "--for", "1s", "ls", "--colour", status=2)
+    assert "--for or a command" in done.stderr
+
+
+def test_a_value_may_look_like_an_option():
+    assert not invoke("threads --json --comm --odd", RECORDED).stdout
+
+
+@pytest.mark.parametrize("line", [x for x in PRINTERS + WRITERS if x != "crash"])
+def test_a_failed_write_is_a_failure(line):
+    said = invoke(line, RECORDED, "-o", "/dev/full", status=1).stderr
+    assert "/dev/full" in said
+    assert FULL in said or line.endswith(("lldb", "perf"))  # Those make a folder.
+
+
+def test_import_and_pack_fail_when_their_write_does(tmp_path):
+    ring = shutil.copytree(GOLDEN / "ring", tmp_path / "ring")
+    ring.chmod(0o700)
+    for words in [RECORDER, "pack", ring], [
+        FLIGHTPT,
+        "import",
+        GOLDEN / "per-cpu.data",
+    ]:
+        assert FULL in run(*words, "-o", "/dev/full", status=1).stderr
+
+
+def test_a_full_standard_output_is_a_failure():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [FLIGHTPT, "top", RECORDED], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert done.returncode == 1 and FULL in done.stderr
