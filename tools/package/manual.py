@@ -32,7 +32,9 @@ def options(text: str) -> str:
     return entries([(term, " ".join(f"{a} {b}".split())) for term, a, b in found])
 
 
-def page(name: str, version: str, text: str, body: dict[str, str], see: list[str]) -> str:
+def page(
+    name: str, version: str, text: str, body: dict[str, str], see: list[str]
+) -> str:
     usage, summary = text.split("\n\n")[0].split("\n", 1)
     examples = text.split("\nExamples:\n")[1].split("\n\n")[0].rstrip()
     sections = {
