@@ -1,6 +1,8 @@
 #include "recorder/config.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* What a space often is in text copied from a web page. */
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BLANKS " \t"
 
 /* Takes off quotes, or else a comment, in place. NULL if a quote is not closed. */
@@ -52,9 +54,12 @@ struct error *config_parse(struct bytes text, struct error *(*apply)(void *, con
 		return error_remedy(error_new("it is not plain text; it may be UTF-16"), "save it as UTF-8");
 
 	g_autofree char *copy = g_strndup((const char *)text.data, text.size);
-	const char *line_end = strchr(copy, '\n') ? "\n" : "\r";
-	g_auto(GStrv) lines = g_strsplit(
-		copy + (g_str_has_prefix(copy, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0), line_end, 0);
+	g_auto(GStrv) pieces = g_strsplit(copy, NO_BREAK_SPACE, 0);
+	g_autofree char *spaced = g_strjoinv(" ", pieces);
+	const char *line_end = strchr(spaced, '\n') ? "\n" : "\r";
+	g_auto(GStrv) lines =
+		g_strsplit(spaced + (g_str_has_prefix(spaced, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0),
+			   line_end, 0);
 	struct error *err = NULL;
 
 	for (size_t i = 0; !err && lines[i]; i++)

@@ -49,7 +49,7 @@ static struct error *parse_length(const char *text, void *out)
 static struct error *parse_resolution(const char *text, void *out)
 {
 	*(uint64_t *)out = RESOLUTION_CYCLE;
-	return strcmp(text, "cycle") == 0 ? NULL : parse_length(text, out);
+	return g_ascii_strcasecmp(text, "cycle") == 0 ? NULL : parse_length(text, out);
 }
 
 static struct error *parse_size(const char *text, void *out)

@@ -33,20 +33,20 @@ static struct error *slow_parse(const char *text, Trigger *trigger)
 
 static struct error *fields_parse(const char *kind, const char *rest, Trigger *trigger)
 {
-	if (strcmp(kind, "crash") == 0 && (!rest || *rest)) {
+	if (g_ascii_strcasecmp(kind, "crash") == 0 && (!rest || *rest)) {
 		trigger->kind = TRIGGER_CRASH;
 		trigger->comm = g_strdup(rest);
 		return NULL;
 	}
-	if (rest && strcmp(kind, "slow") == 0) {
+	if (rest && g_ascii_strcasecmp(kind, "slow") == 0) {
 		trigger->kind = TRIGGER_SLOW;
 		return slow_parse(rest, trigger);
 	}
-	if (rest && strcmp(kind, "call") == 0) {
+	if (rest && g_ascii_strcasecmp(kind, "call") == 0) {
 		trigger->kind = TRIGGER_CALL;
 		return function_parse(rest, trigger);
 	}
-	if (rest && strcmp(kind, "runqueue") == 0) {
+	if (rest && g_ascii_strcasecmp(kind, "runqueue") == 0) {
 		trigger->kind = TRIGGER_RUNQUEUE;
 		return duration_parse(rest, &trigger->threshold_ns);
 	}

@@ -65,3 +65,19 @@ def test_a_full_standard_output_is_a_failure():
             [FLIGHTPT, "top", RECORDED], stdout=full, stderr=subprocess.PIPE, text=True
         )
     assert done.returncode == 1 and FULL in done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffring = {}\r\n",
+        "RING\u00a0=\u00a0{}\u00a0\n",
+        'On = Crash\nResolution = Cycle\n  ring="{}"  # ours',
+    ],
+)
+def test_a_hand_edited_configuration_names_the_same_ring(text, tmp_path):
+    config, ring = tmp_path / "config", tmp_path / "my ring"
+    config.write_bytes(text.format(ring).encode())
+    expected = run(RECORDER, "status", "--ring", ring, status=1).stderr
+    assert str(ring) in expected
+    assert run(RECORDER, "status", "--config", config, status=1).stderr == expected
