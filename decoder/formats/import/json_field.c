@@ -37,7 +37,8 @@ static struct error *syntax_error(const char *text, const char *place)
 	for (const char *c = text; c < place; c++)
 		line += *c == '\n';
 	if (!*place)
-		return error_new("line %u: the JSON ends early", line);
+		return error_new("line %u: the JSON ends early, or has a comma before its last bracket",
+				 line);
 	return error_remedy(
 		error_new("line %u: not valid JSON, near `%.*s`", line, (int)MIN(strcspn(place, "\r\n"), 24),
 			  place),
