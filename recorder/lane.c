@@ -234,7 +234,7 @@ static void lane_serve(void *context, enum order order)
 	}
 }
 
-struct error *lane_open(const struct lane_setup *setup, unsigned cpu, bool traced, Lane **out)
+struct error *lane_open(const struct lane_setup *setup, unsigned cpu, bool traced, bool at_once, Lane **out)
 {
 	g_autoptr(Lane) lane = g_new(Lane, 1);
 	g_autofree char *name = g_strdup_printf("cpu%u", cpu);
@@ -247,7 +247,7 @@ struct error *lane_open(const struct lane_setup *setup, unsigned cpu, bool trace
 			.figures = { .cpu = cpu, .online = true, .traced = traced } };
 	lane->schedule = schedule_writer_new(setup->ring, cpu, lane->writer, getpid());
 
-	struct error *err = lane_connect(lane);
+	struct error *err = at_once ? lane_connect(lane) : NULL;
 
 	if (err)
 		return err;

@@ -19,8 +19,12 @@ struct lane_setup {
 	struct cpu_budget *budget; /* or NULL */
 };
 
-/* Opens the CPU's events and starts the thread. PT stays off until ORDER_START. */
-MUST_CHECK struct error *lane_open(const struct lane_setup *setup, unsigned cpu, bool traced, Lane **out);
+/*
+ * Starts the thread, which opens the CPU's events at its first tick and keeps trying. With `at_once` they are
+ * opened now, or this fails. PT stays off until ORDER_START.
+ */
+MUST_CHECK struct error *lane_open(const struct lane_setup *setup, unsigned cpu, bool traced, bool at_once,
+				   Lane **out);
 void lane_free(Lane *lane);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lane, lane_free)
 

@@ -11,8 +11,10 @@
 /* Without this bit the driver decides about branch tracing. */
 #define PT_CONFIG_PASSTHROUGH 1
 #define PERIODS 16
-/* MTCs 0.3 us apart on most parts, and PSBs 16 KiB apart. */
-#define DEFAULT_PERIOD 3
+/* 0.3 us on most parts. */
+#define DEFAULT_MTC_PERIOD 3
+/* 2 KiB, the shortest: each of the recorder's own time slices keeps a segment, and each gap costs one. */
+#define PSB_PERIOD 0
 #define CPUID_1_HYPERVISOR (1U << 31)
 #define CPUID_7_INTEL_PT (1U << 25)
 #define WITHOUT_PT "; --no-pt records scheduling alone here"
@@ -119,7 +121,7 @@ static struct error *mtc_configure(uint64_t resolution_ns, Manifest *description
 {
 	uint64_t allowed = kernel_file_number(CAPS_FOLDER, "mtc_periods", 16);
 	bool is_asked = resolution_ns && resolution_ns != RESOLUTION_CYCLE;
-	unsigned limit = is_asked ? PERIODS - 1 : DEFAULT_PERIOD;
+	unsigned limit = is_asked ? PERIODS - 1 : DEFAULT_MTC_PERIOD;
 
 	while (is_asked && limit && period_ns(&description->tsc, limit) > (double)resolution_ns)
 		limit--;
@@ -147,7 +149,7 @@ struct error *pt_pmu_configure(const Options *options, Manifest *description, st
 	description->pt_config = PT_CONFIG_PASSTHROUGH | PT_CONFIG_BRANCH | PT_CONFIG_TSC;
 	if (has_psb_and_cyc)
 		description->pt_config |=
-			period_pick(kernel_file_number(CAPS_FOLDER, "psb_periods", 16), DEFAULT_PERIOD)
+			period_pick(kernel_file_number(CAPS_FOLDER, "psb_periods", 16), PSB_PERIOD)
 			<< PT_CONFIG_PSB_PERIOD_SHIFT;
 	if (options->resolution_ns == RESOLUTION_CYCLE) {
 		if (!has_psb_and_cyc)

@@ -91,7 +91,7 @@ static struct error *lanes_add(Recording *recording)
 		g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lanes_lock);
 		Lane *lane = NULL;
 
-		err = lane_open(&recording->setup, cpu, traced, &lane);
+		err = lane_open(&recording->setup, cpu, traced, !recording->state, &lane);
 		if (!err) {
 			g_ptr_array_add(recording->lanes, lane);
 			cpus_add(&recording->seen, cpu);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fanotify.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -213,6 +214,17 @@ static int bpf(char **arguments)
 	return wait_then_count(arguments);
 }
 
+/* Maps a file that nobody else can then open, as if its file system hung, and waits. */
+static int hang(char **arguments)
+{
+	int fd = open(arguments[1], O_RDONLY), guard = fanotify_init(FAN_CLASS_CONTENT, O_RDONLY);
+
+	if (fanotify_mark(guard, FAN_MARK_ADD, FAN_OPEN_PERM, AT_FDCWD, arguments[1]) < 0 ||
+	    mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) == MAP_FAILED)
+		return 1;
+	return wait_then_count(arguments);
+}
+
 /* Passes a byte back and forth with a child so many times. */
 static int ping_pong(char **arguments)
 {
@@ -236,10 +248,12 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		int (*run)(char **arguments);
-	} modes[] = { { "count", count }, { "wait", wait_then_count }, { "beat", beat },
-		      { "churn", churn }, { "crash", crash },	       { "requests", requests },
-		      { "spawn", spawn }, { "reload", reload },	       { "jit", jit },
-		      { "bpf", bpf },	  { "ping-pong", ping_pong } };
+	} modes[] = { { "count", count }, { "wait", wait_then_count },
+		      { "beat", beat },	  { "churn", churn },
+		      { "crash", crash }, { "requests", requests },
+		      { "spawn", spawn }, { "reload", reload },
+		      { "jit", jit },	  { "bpf", bpf },
+		      { "hang", hang },	  { "ping-pong", ping_pong } };
 
 	for (size_t i = 0; argc > 1 && i < sizeof(modes) / sizeof(modes[0]); i++)
 		if (strcmp(argv[1], modes[i].name) == 0)

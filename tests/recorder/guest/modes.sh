@@ -1,0 +1,36 @@
+# shellcheck shell=dash disable=SC2154,SC2129
+
+start /tmp/overwrite --user --overwrite --buffer 256K --size 100M
+named first taskset 1 "$subject" count 71
+snap unwrapped
+named second taskset 1 "$subject" count 72
+snap unwrapped-again
+for wraps in 1 2 3; do
+	taskset 1 "$subject" churn $((wraps * 1500000))
+	named "wrapped-$wraps" taskset 1 "$subject" count 73
+	snap "wrapped-$wraps"
+done
+stop
+
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/chosen
+start /tmp/cgroup --user --cgroup /sys/fs/cgroup/chosen --cpus 1 --size 100M
+inside() {
+	named "$1" sh -c 'echo $$ >/sys/fs/cgroup/chosen/cgroup.procs; exec "$@"' sh taskset "$2" "$subject" count 81
+}
+inside inside 2
+inside other-cpu 1
+named outside taskset 2 "$subject" count 81
+snap cgroup
+stop
+
+start /tmp/budget --user --cpu-budget 1 --size 100M
+"$subject" churn 6000000
+flightpt-rec status --ring "$ring" --json >shed.json
+snap shed
+stop
+
+flightpt-rec run --resolution 3us --size 200M -o load.fpt -- \
+	sh -c "$subject churn 5000000 & $subject churn 5000000; wait" 2>>recorder.log
+flightpt-rec doctor --user --size 100M >doctor.said 2>>recorder.log
+flightpt-rec doctor --user --size 100M --self-test >self-test.said 2>>recorder.log

@@ -1,0 +1,41 @@
+"""The budgets hold while the ring wraps. FLIGHTPT_SOAK=100 is the full size."""
+
+import json
+import os
+
+import pytest
+
+from tests.recorder.guests import boot, gap_ns
+
+
+WRAPS = int(os.environ.get("FLIGHTPT_SOAK", 3))
+SIZE_MIB = 12
+
+
+@pytest.fixture(scope="module")
+def guest(run_guest):
+    variables = f"SIZE_MIB={SIZE_MIB} WRAPS={WRAPS} PROCESSES={100 * WRAPS}"
+    return boot(run_guest, "soak.sh", variables=variables, timeout_s=300 + 60 * WRAPS)
+
+
+def test_the_ring_never_exceeds_its_size(guest):
+    sizes = [int(line.split()[0]) for line in guest.text("soak.kib").splitlines()]
+    assert SIZE_MIB * 1024 * 0.85 < max(sizes) <= SIZE_MIB * 1024
+
+
+def test_memory_and_descriptors_stay_flat(guest):
+    looks = [json.loads(line) for line in guest.text("soak.json").splitlines()]
+    resident = [look["resident_bytes"] for look in looks]
+    assert resident[-1] - resident[len(resident) // 3] < 2 << 20
+    descriptors = [int(count) for count in guest.text("soak.descriptors").split()]
+    assert descriptors[-1] <= descriptors[0] + 4
+
+
+def test_code_that_nothing_needs_is_dropped(guest):
+    assert set(guest.text("code-early").split()) - set(guest.text("code-late").split())
+
+
+def test_what_survives_decodes(guest):
+    assert guest.calls("soak", "last")["step"] == 91
+    causes = gap_ns(guest.bundle("soak")).keys()
+    assert not causes & {"missing code", "mismatch", "damaged", "owner unknown"}
