@@ -139,9 +139,9 @@ static void lane_reconnect(Lane *lane)
 		schedule_writer_lose(lane->schedule);
 
 	struct error *err = lane_connect(lane);
-	bool failed = err;
+	bool failed = err && err->code != ENODEV; /* it is only halfway on or off line */
 
-	if (lane->complained)
+	if (lane->complained || !failed)
 		error_free(err);
 	else
 		log_error(err);

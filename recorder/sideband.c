@@ -197,7 +197,15 @@ static void source_check(Sideband *sideband, struct source *source, GPtrArray *e
 		source->complete_tsc = now_tsc;
 		return;
 	}
-	log_error(source_connect(sideband, source));
+
+	struct error *err = source_connect(sideband, source);
+
+	/* It is only halfway on or off line. */
+	if (err && err->code == ENODEV) {
+		error_free(err);
+		return;
+	}
+	log_error(err);
 	g_ptr_array_add(events, event_new(EVENT_LOSS, source->complete_tsc, (struct bytes){ 0 }));
 }
 

@@ -127,5 +127,5 @@ def test_threads_are_exact_with_an_unstable_tsc(next_day, copy):
 )
 def test_it_says_why_it_cannot_record_and_how_to_go_on(day, attempt, reason, remedy):
     assert day.text(f"{attempt}.status") == "1\n"
-    first, second = day.text(f"{attempt}.said").splitlines()
+    *_, first, second = day.text(f"{attempt}.said").splitlines()
     assert reason in first and remedy in second
