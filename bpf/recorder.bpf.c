@@ -75,7 +75,7 @@ static __always_inline long notify(void *ctx, struct notice *notice, __u32 kind,
 /* The verifier wants the padding set too. */
 #define EMPTY_NOTICE(name)  \
 	struct notice name; \
-	__builtin_memset(&name, 0, sizeof(name))
+	__builtin_memset(&(name), 0, sizeof(name))
 
 static __always_inline struct task_struct *current(void)
 {

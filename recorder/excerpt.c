@@ -146,8 +146,9 @@ static void streams_scan(Excerpt *excerpt)
 	}
 }
 
-#define FOR_EACH_STREAM(node, excerpt) \
-	for (GTreeNode *node = g_tree_node_first((excerpt)->streams); node; (node) = g_tree_node_next(node))
+#define FOR_EACH_STREAM(node, excerpt)                                           \
+	for (GTreeNode * (node) = g_tree_node_first((excerpt)->streams); (node); \
+	     (node) = g_tree_node_next(node))
 
 static const struct piece *piece_at(GTreeNode *stream, size_t index)
 {

@@ -244,8 +244,7 @@ struct flag {
 	const char *value;
 };
 
-static error_t flag_collect(int key, char *value,
-			    struct argp_state *state) // NOLINT(readability-non-const-parameter)
+static error_t flag_collect(int key, char *value, struct argp_state *state)
 {
 	if (key == 'h')
 		argp_state_help(state, stdout, ARGP_HELP_STD_HELP);

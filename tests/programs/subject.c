@@ -82,7 +82,7 @@ static int churn(char **arguments)
 
 static int crash(char **arguments)
 {
-	*(volatile int *)number(arguments[0]) = 1; /* NOLINT(performance-no-int-to-ptr) */
+	*(volatile int *)number(arguments[0]) = 1;
 	return 0;
 }
 
@@ -131,7 +131,7 @@ static int reload(char **arguments)
 
 		if (!enter)
 			return 1;
-		printf("%p\n", (void *)((uintptr_t)enter & ~0xfffUL)); /* NOLINT(performance-no-int-to-ptr) */
+		printf("%p\n", (void *)((uintptr_t)enter & ~0xfffUL));
 		enter();
 		dlclose(library);
 	}

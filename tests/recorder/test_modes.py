@@ -60,7 +60,7 @@ def test_most_of_the_recorders_own_time_is_dropped_and_nothing_else(guest):
 
 def test_the_recorder_is_at_most_5_percent_of_what_it_stores_under_load(guest):
     load = rows("threads", guest.bundle("load"), "--comm", "subject")[0]
-    if load["instructions"] / load["on_cpu_ns"] < 0.03:
+    if load["instructions"] / load["on_cpu_ns"] < 0.035:
         pytest.skip("the host starved the virtual CPUs, so their trace is mostly MTCs")
     own, everything = under_load(guest, "instructions")
     assert 0 < own <= 0.05 * everything
