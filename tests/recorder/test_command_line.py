@@ -38,6 +38,7 @@ def status_with(tmp_path, config, *flags, status):
     [
         b"ring = /no/such ring\n",
         b"\xef\xbb\xbfring=/no/such ring\r\nuser\r\n",
+        b"ring\xc2\xa0=\xc2\xa0/no/such ring",
         b"user = Yes\rring = /no/such ring",
         b"# a comment\n\n\tRing\t=\t/no/such ring  # another\ncpu_budget = 5 %\n",
         b'--ring "/no/such ring"\non = crash\non = slow:/bin/sh:a::b:1 ms\n',
