@@ -93,10 +93,15 @@ full_disk() {
 	snap full
 }
 
-# killed ROUND: while something is beating, at a moment of no one's choosing.
+# beating NAME: returns at a random moment, once a process has been beating for over a second.
+beating() {
+	named "$1" "$subject" beat >"$1.times" &
+	await test -s "$1.times"
+	sleep "1.$(shuf -n 1 -i 30-99)"
+}
+
 killed() {
-	named "beat-$1" "$subject" beat >"beat-$1.times" &
-	sleep "1.$(shuf -n 1 -i 10-99)"
+	beating "beat-$1"
 	kill -KILL "$recorder" "$(cat "beat-$1.pid")"
 	wait
 }
@@ -124,7 +129,6 @@ refused masked-kcore flightpt-rec doctor
 umount /proc/kcore
 
 start /disk/ring --user --size 100M
-named beat-cut "$subject" beat >beat-cut.times &
-sleep 3
+beating beat-cut
 kill -KILL "$(cat beat-cut.pid)"
 power-cut
