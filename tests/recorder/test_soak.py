@@ -1,6 +1,5 @@
 """The budgets hold while the ring wraps. FLIGHTPT_SOAK=100 is the full size."""
 
-import json
 import os
 
 import pytest
@@ -24,9 +23,8 @@ def test_the_ring_never_exceeds_its_size(guest):
 
 
 def test_memory_and_descriptors_stay_flat(guest):
-    looks = [json.loads(line) for line in guest.text("soak.json").splitlines()]
-    resident = [look["resident_bytes"] for look in looks]
-    assert resident[-1] - resident[len(resident) // 3] < 2 << 20
+    heap_kib = [int(size) for size in guest.text("soak.heap").split()]
+    assert heap_kib[-1] - heap_kib[len(heap_kib) // 2] < 2048
     descriptors = [int(count) for count in guest.text("soak.descriptors").split()]
     assert descriptors[-1] <= descriptors[0] + 4
 

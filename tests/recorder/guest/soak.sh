@@ -6,6 +6,7 @@ look() {
 	flightpt-rec status --ring "$ring" --json >>soak.json
 	kill -STOP "$recorder"
 	du -sk "$ring" >>soak.kib
+	awk '/^RssAnon/ { print $2 }' "/proc/$recorder/status" >>soak.heap
 	find "/proc/$recorder/fd" | wc -l >>soak.descriptors
 	kill -CONT "$recorder"
 }
