@@ -29,4 +29,4 @@ struct arrival digestion_begin(struct digestion *digestion, struct outlines *out
 void digestion_continue(struct digestion *digestion, struct digest *digest);
 
 struct digest *digest_new(void);
-void digest_free(void *digest);
+void digest_free(void *data);

@@ -86,21 +86,29 @@ static struct frame *find_function(struct strand *strand, const struct function 
 	return frame;
 }
 
+/* The outermost frame that ends, which may be one past the top; or NULL. */
+static const struct frame *first_unwound(struct strand *strand, const struct arrival *to, uint32_t reach)
+{
+	const struct frame *frame = find_setjmp(strand, to->ip);
+
+	if (frame)
+		return frame + 1;
+	if (to->ip && (frame = find(strand, strand_top(strand), MIN(reach, NEAR_FRAMES), to->ip, NULL)))
+		return frame;
+	frame = find_function(strand, to->function, reach);
+	return frame ? frame + 1 : NULL;
+}
+
 bool landing_unwind(struct strand *strand, const struct arrival *to, uint32_t reach)
 {
-	struct frame *frame;
+	const struct frame *frame = strand_top(strand) ? first_unwound(strand, to, reach) : NULL;
 
-	if (!strand_top(strand))
+	if (!frame)
 		return false;
-	if ((frame = find_setjmp(strand, to->ip)))
-		strand_close_from(strand, frame + 1, END_UNWIND);
-	else if (to->ip && (frame = find(strand, strand_top(strand), MIN(reach, NEAR_FRAMES), to->ip, NULL)))
-		strand_close_from(strand, frame, END_UNWIND);
-	else if ((frame = find_function(strand, to->function, reach)))
-		strand_close_from(strand, frame + 1, END_UNWIND);
-	if (frame && !strand_top(strand))
+	strand_close_from(strand, frame, END_UNWIND);
+	if (!strand_top(strand))
 		strand_push_outer(strand, frame_inferred(strand, to));
-	return frame;
+	return true;
 }
 
 void landing_settle(struct strand *strand, const struct arrival *to)
