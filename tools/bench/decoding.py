@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Iterator
 
 from tools.bench import recordings
-from tools.bench.measure import cost, instructions, output_of, rows
+from tools.bench.measure import cost, cost_once, instructions, output_of, rows
 from tools.bench.results import Result, Target, check_counts_agree
 from tools.bench.workloads import PYTHON, REDIS, Workload
 from tools.project import BUILD, FLIGHTPT
@@ -109,5 +109,5 @@ def _writing_commands(bundle: Path) -> Iterator[Result]:
     for label, (command, *options) in commands.items():
         with tempfile.TemporaryDirectory() as work:
             output = ["-o", f"{work}/output"]
-            wall_s = cost(FLIGHTPT, command, bundle, *options, *output).wall_s
+            wall_s = cost_once(FLIGHTPT, command, bundle, *options, *output).wall_s
         yield Result(f"{bundle.stem} {label}", wall_s, None)

@@ -42,7 +42,7 @@ def cost(*command: object) -> Cost:
     """The best times of a few runs, since noise only adds, and the worst memory."""
     runs: list[Cost] = []
     while len(runs) < MOST_RUNS and sum(run.wall_s for run in runs) < ENOUGH_SECONDS:
-        runs.append(_run_once([str(word) for word in command]))
+        runs.append(cost_once(*command))
     return Cost(
         min(run.cpu_s for run in runs),
         min(run.wall_s for run in runs),
@@ -50,7 +50,8 @@ def cost(*command: object) -> Cost:
     )
 
 
-def _run_once(words: list[str]) -> Cost:
+def cost_once(*command: object) -> Cost:
+    words = [str(word) for word in command]
     with tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         child = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=errors)

@@ -12,7 +12,7 @@ from tools.project import BUILD, CACHE, FLIGHTPT, RECORDER
 
 FOLDER = CACHE / "bench"
 LARGE_MACHINE_CPUS = 128
-# Nothing is compressed until the end, so the trace is the workload's, not the recorder's.
+# Nothing is compressed until the end, so the recorder adds little to the trace.
 UNDISTURBED = "--overwrite --buffer 256M --size 2G"
 
 
