@@ -292,7 +292,8 @@ static void text_insn(const struct row_writer *writer, const struct item *item)
 
 	while (count && (!cells[count - 1].text || !*cells[count - 1].text))
 		g_free(cells[--count].text);
-	output_spaces(writer->out, strlen("  ") + __builtin_clzll(item->ip | 1) / 4); /* for its leading zeros */
+	output_spaces(writer->out,
+		      strlen("  ") + __builtin_clzll(item->ip | 1) / 4); /* for its leading zeros */
 	output_hex(writer->out, item->ip);
 	for (size_t i = 0; i < count; i++) {
 		if (cells[i].text) {

@@ -165,7 +165,8 @@ const char *duration_format(uint64_t ns, char out[DURATION_TEXT_BYTES])
 	for (uint64_t rest = ns; value >= 1000 && dropped < 9; dropped++, rest /= 10)
 		value = rest / 10 + (rest % 10 >= 5);
 
-	size_t digits = decimal_digits(value), decimals = (3 - dropped % 3) % 3, length = digits + (decimals > 0);
+	size_t digits = decimal_digits(value), decimals = (3 - dropped % 3) % 3,
+	       length = digits + (decimals > 0);
 
 	for (size_t i = length; i--;) {
 		bool point = decimals && i == digits - decimals;

@@ -124,7 +124,9 @@ def test_bash_completes_commands_and_options(name, prefix):
 def test_the_packages_work_together_and_share_no_file(debs, tmp_path):
     root, files = tmp_path / "root", []
     for deb in debs.values():
-        files += [n for n in run("dpkg-deb", "-X", deb, root).stdout.split() if n[-1] != "/"]
+        files += [
+            n for n in run("dpkg-deb", "-X", deb, root).stdout.split() if n[-1] != "/"
+        ]
     assert len(files) == len(set(files))
     assert_does_the_job(root / "usr/bin", tmp_path)
 
@@ -147,5 +149,7 @@ def test_each_package_depends_on_its_own_libraries_alone(debs):
 
 
 def test_the_decoder_builds_without_clang_or_libbpf(tmp_path):
-    plan = make("--dry-run", f"BUILD={tmp_path}/b", "install-decoder", "install-library")
+    plan = make(
+        "--dry-run", f"BUILD={tmp_path}/b", "install-decoder", "install-library"
+    )
     assert "walker.c" in plan and not re.search("clang|bpf|recorder/", plan)
