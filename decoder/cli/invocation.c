@@ -169,6 +169,9 @@ static struct error *run(const struct command *command, struct invocation *invoc
 						   : invocation_with_output(invocation, command->run);
 	if (!err || (err->code != EPIPE && err->code != ERROR_USAGE))
 		observer_summarise(observer);
+	/* Damage may be why a thread or a function that the user named is not there. */
+	if (!err || err->code != EPIPE)
+		observer_name_damage(observer);
 	return err;
 }
 

@@ -126,7 +126,6 @@ static void summarise_images(GHashTable *images)
 void observer_summarise(Observer *observer)
 {
 	g_autoptr(GString) gaps = g_string_new(NULL);
-	g_auto(GStrv) damage = bundle_damage(observer->invocation->trace->bundle);
 
 	erase_progress(observer);
 	for (int cause = 0; cause < GAP_CAUSES; cause++)
@@ -136,6 +135,13 @@ void observer_summarise(Observer *observer)
 	if (gaps->len)
 		say("flightpt: gaps: ", gaps->str);
 	summarise_images(observer->bad_images);
+}
+
+void observer_name_damage(Observer *observer)
+{
+	g_auto(GStrv) damage = bundle_damage(observer->invocation->trace->bundle);
+
+	erase_progress(observer);
 	for (char **note = damage; *note; note++)
 		say("flightpt: damaged: ", *note);
 }

@@ -13,3 +13,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Observer, observer_free)
 /* For struct progress. A unit counts once, however many passes decode it. */
 void observer_observe(void *observer, const struct flow *flow);
 void observer_summarise(Observer *observer);
+void observer_name_damage(Observer *observer);
