@@ -36,9 +36,13 @@ def program_tid():
     return rows("threads", RECORDED, "--comm", "deterministic")[0]["tid"]
 
 
-def invoke(line, bundle, *more, **options):
+def words(line, bundle):
     command, *rest = line.replace("TID", str(program_tid())).split()
-    return flightpt(command, bundle, *rest, *more, **options)
+    return [command, bundle, *rest]
+
+
+def invoke(line, bundle, *more, **options):
+    return flightpt(*words(line, bundle), *more, **options)
 
 
 def capped(mebibytes):

@@ -41,7 +41,7 @@ def test_a_value_may_look_like_an_option():
     assert not invoke("threads --json --comm --odd", RECORDED).stdout
 
 
-@pytest.mark.parametrize("line", [x for x in PRINTERS + WRITERS if x != "crash"])
+@pytest.mark.parametrize("line", PRINTERS + WRITERS)
 def test_a_failed_write_is_a_failure(line):
     said = invoke(line, RECORDED, "-o", "/dev/full", status=1).stderr
     assert "/dev/full" in said

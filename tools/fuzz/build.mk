@@ -1,8 +1,7 @@
 # The fuzzers need clang, and code that was built for them: `make fuzz` makes both in a folder of its own.
 FUZZERS := $(patsubst tools/fuzz/targets/%.c,$(BUILD)/fuzz/%,$(wildcard tools/fuzz/targets/*.c))
-ASAN_BUILD := $(BUILD)/asan
 # The check that is left out objects to NULL + 0, which is the end of any empty array.
-ASAN_MAKE = $(PARALLEL_MAKE) BUILD=$(ASAN_BUILD) CC=clang SANITIZE=address,undefined \
+ASAN_SETTINGS = BUILD=$(BUILD)/asan CC=clang SANITIZE=address,undefined \
 	CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow -w'
 FUZZ_SECONDS ?= 600
 
@@ -20,5 +19,5 @@ fuzzers: $(FUZZERS)
 
 fuzz: packages
 	+@$(PARALLEL_MAKE) decoder
-	+@$(ASAN_MAKE) fuzzers
+	+@$(PARALLEL_MAKE) $(ASAN_SETTINGS) fuzzers
 	@$(RUN_PYTHON) -m tools.fuzz --seconds $(FUZZ_SECONDS) $(TARGETS)

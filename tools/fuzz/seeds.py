@@ -1,6 +1,7 @@
 """Where each fuzzer starts: the golden recordings, and what flightpt makes of them."""
 
 import copy
+import json
 import struct
 import subprocess
 from pathlib import Path
@@ -79,7 +80,16 @@ def _perf(work: Path) -> list[bytes]:
 
 def _lldb(work: Path) -> list[bytes]:
     _export("lldb", RECORDED, work)
-    return [(work / "trace.json").read_bytes()]
+    by_thread = json.loads((work / "trace.json").read_text())
+    by_cpu = copy.deepcopy(by_thread)
+    thread = by_cpu["processes"][0]["threads"][0]
+    ids = [thread["tid"]] * 4
+    (work / "switches").write_bytes(struct.pack("<IHH4IQ", 15, 0, 32, *ids, 1))
+    files = {"iptTrace": thread.pop("iptTrace"), "contextSwitchTrace": "switches"}
+    by_cpu["cpus"] = [{"id": 0, **files}]
+    program = by_cpu["processes"][0]["modules"][0]["file"]
+    kernel = {**by_cpu, "processes": [], "kernel": {"file": program, "loadAddress": 1}}
+    return [json.dumps(seed).encode() for seed in [by_thread, by_cpu, kernel]]
 
 
 def _jitdump(work: Path) -> list[bytes]:
