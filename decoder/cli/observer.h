@@ -11,6 +11,6 @@ void observer_free(Observer *observer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Observer, observer_free)
 
 /* For struct progress. A unit counts once, however many passes decode it. */
-void observer_observe(void *observer, const struct flow *flow);
+void observer_observe(void *context, const struct flow *flow);
 void observer_summarise(Observer *observer);
 void observer_name_damage(Observer *observer);

@@ -15,4 +15,4 @@ void decoder_free(Decoder *decoder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Decoder, decoder_free)
 
 /* Cannot fail: what cannot be decoded is a gap. The result does not depend on what was decoded before. */
-void decoder_run(Decoder *decoder, const struct unit *unit, enum engine engine, struct flow *out);
+void decoder_run(Decoder *decoder, const struct unit *unit, enum engine engine, struct flow *flow);

@@ -71,12 +71,12 @@ void graph_free(Graph *graph);
 struct position graph_position(Graph *graph, const struct mapping *mapping, uint64_t ip);
 
 /* The node, decoded if it was not yet. */
-const struct node *graph_node(Graph *graph, uint32_t node);
+const struct node *graph_node(Graph *graph, uint32_t number);
 
 /* A node without successors, given whole: a run that was cut short, or one that libipt decoded. */
 uint32_t graph_literal(Graph *graph, const struct node *run);
-/* The same, unless `node`, which starts where the run does, is just like it. */
-uint32_t graph_node_or_literal(Graph *graph, uint32_t node, const struct node *run);
+/* The same, unless the node `number`, which starts where the run does, is just like it. */
+uint32_t graph_node_or_literal(Graph *graph, uint32_t number, const struct node *run);
 
 static inline uint64_t graph_ip(const Graph *graph, struct position position)
 {

@@ -56,4 +56,4 @@ struct path {
 	uint32_t pushed; /* the node to return to, or NODE_NONE */
 };
 
-void path_follow(Graph *graph, uint32_t key, struct path *out);
+void path_follow(Graph *graph, uint32_t key, struct path *path);
