@@ -1,7 +1,7 @@
 /* Each thread's calls in the order in which they began, with how they ended, in bounded memory. */
 #pragma once
 
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 /* Calls come in batches of this many, and within a batch thread by thread. */
 #define CALL_BATCH (1U << 18)

@@ -1,7 +1,7 @@
 /* What one call or one stretch of time spent under each chain of callees, beside what typical calls spend. */
 #pragma once
 
-#include "decoder/threads/frame.h"
+#include "decoder/threads/stack/frame.h"
 
 /* Past this many chains, time stays with the nearest caller that has one. */
 #define CALLEES_MAX (1U << 18)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/analysis/last_branches.h"
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 /* Linux maps nothing below this. */
 #define NULL_PAGE_BYTES 65536

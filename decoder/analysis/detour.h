@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decoder/threads/frame.h"
+#include "decoder/threads/stack/frame.h"
 
 typedef struct Turns Turns;
 

@@ -1,7 +1,7 @@
 /* When a place in the code was reached, and which of two moments came first. */
 #pragma once
 
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 #include "decoder/flow/id.h"
 #include "decoder/threads/merge.h"
 

@@ -1,7 +1,7 @@
 /* An exact profile: every instruction and every tick of CPU time goes to the frame that it was spent in. */
 #pragma once
 
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 struct profile_entry {
 	const struct function *function; /* NULL for a marker */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 typedef struct Stopwatch Stopwatch;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/cli/command.h"
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 /* Where a frame stands; 0 if unknown. */
 uint64_t backtrace_ip(const struct snapshot *snapshot, uint32_t index);

@@ -1,7 +1,7 @@
 /* A subcommand: one file defines a struct command, and a row in commands.c lists it. */
 #pragma once
 
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 #include "decoder/formats/output.h"
 #include "decoder/threads/merge.h"
 

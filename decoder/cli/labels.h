@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/cli/command.h"
-#include "decoder/threads/frame.h"
+#include "decoder/threads/stack/frame.h"
 
 typedef struct Labels Labels;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/cli/command.h"
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 /* A row for a command's options. */
 #define LOOK_BACK_OPTION                                                                                   \

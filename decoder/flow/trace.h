@@ -1,7 +1,7 @@
 /* An open bundle with its sideband read: all that decoding needs. Any thread may use it. */
 #pragma once
 
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 #include "decoder/flow/graph.h"
 #include "decoder/schedule/schedule.h"
 #include "decoder/schedule/timebase.h"

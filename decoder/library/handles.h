@@ -1,7 +1,7 @@
 /* What the public header leaves opaque. */
 #pragma once
 
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 #include "decoder/library/flightpt.h"
 #include "decoder/threads/item.h"
 

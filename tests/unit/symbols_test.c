@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "decoder/code/names/elf_file.h"
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 
 #define BASE 0x10000000
 #define KERNEL 0xffffffff81000000

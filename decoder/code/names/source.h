@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/code/names/debug_files.h"
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 
 typedef struct Source Source;
 

@@ -1,7 +1,7 @@
 /* A symbol table: ranges of addresses with their names, from any source. Read-only once finished. */
 #pragma once
 
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 
 enum binding {
 	BINDING_LOCAL,

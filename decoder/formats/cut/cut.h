@@ -1,7 +1,7 @@
 /* Smaller bundles that decode to the same result for what they keep. */
 #pragma once
 
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 #include "decoder/formats/draft.h"
 #include "decoder/formats/usage.h"
 #include "decoder/threads/merge.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 #include "decoder/formats/encode/replay.h"
 
 #define BORROWED_MAX_DEPTH 8

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decoder/threads/frame.h"
+#include "decoder/threads/stack/frame.h"
 
 /* A longer name keeps its start, and ends with its length and a hash that tells it from its like. */
 #define CAPTION_MAX_BYTES 1024

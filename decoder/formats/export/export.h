@@ -1,7 +1,7 @@
 /* A trace written for another tool. */
 #pragma once
 
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 #include "decoder/formats/output.h"
 #include "decoder/threads/merge.h"
 

@@ -1,7 +1,7 @@
 /* A line for each stack, as flamegraph.pl, inferno and speedscope read them: "comm;outer;inner 1234". */
 #include "decoder/formats/export/export.h"
 #include "decoder/formats/export/flames.h"
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 struct printer {
 	Output *out;

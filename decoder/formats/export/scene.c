@@ -1,6 +1,6 @@
 #include "decoder/formats/export/scene.h"
 
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 /* The schedule and the gaps take at most these parts of the slices. Calls get the rest. */
 #define TURNS_SHARE 8

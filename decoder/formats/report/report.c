@@ -5,7 +5,7 @@
 #include "decoder/formats/report/occupancy.h"
 #include "decoder/formats/report/page.h"
 #include "decoder/formats/report/slowest.h"
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 /* These keep the page to a few megabytes. */
 #define MAX_STACKS 100000

@@ -1,7 +1,7 @@
 /* The workers' share of the stack pass. The loop over steps is the hot one. */
 #include "decoder/threads/stack/digest.h"
 
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 #define BLOCK_STEPS 512
 #define PREFETCH_STEPS 24

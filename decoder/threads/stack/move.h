@@ -1,7 +1,7 @@
 /* A flow's digest: the few branches that matter to a call stack, each with its time and where it led. */
 #pragma once
 
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 #include "decoder/flow/flow.h"
 
 enum move_kind {

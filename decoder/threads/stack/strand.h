@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/threads/stack/move.h"
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 /* What all the strands of a pass share. */
 struct ledger {

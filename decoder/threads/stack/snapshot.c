@@ -1,5 +1,5 @@
 #include "decoder/threads/stack/reach.h"
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 struct camera {
 	const Trace *trace;

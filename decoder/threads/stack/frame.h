@@ -1,7 +1,7 @@
 /* A thread's call stack, with user and kernel frames on it, as the pass in stacks.h shows it. */
 #pragma once
 
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 #include "decoder/flow/id.h"
 
 /*

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "decoder/threads/frame.h"
 #include "decoder/threads/merge.h"
+#include "decoder/threads/stack/frame.h"
 
 /* Otherwise a look-back is a number of TSC ticks. */
 #define LOOK_BACK_ALL UINT64_MAX

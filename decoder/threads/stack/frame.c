@@ -1,4 +1,4 @@
-#include "decoder/threads/frame.h"
+#include "decoder/threads/stack/frame.h"
 
 const char *frame_kind_name(enum frame_kind kind, const struct function *function)
 {

@@ -1,4 +1,4 @@
-#include "decoder/code/symbols.h"
+#include "decoder/code/names/symbols.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "decoder/threads/stacks.h"
+#include "decoder/threads/stack/stacks.h"
 
 #include "decoder/threads/heap.h"
 #include "decoder/threads/stack/crossing.h"
