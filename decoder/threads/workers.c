@@ -3,7 +3,7 @@
 #include "decoder/flow/pages.h"
 
 /* About the address space of a worker's stack, tables and batches. */
-#define WORKER_BYTES (128U << 20)
+#define WORKER_BYTES (256U << 20)
 #define REMEMBERED_BATCHES 2
 /* Units differ in size, so a worker needs more than one in reserve. */
 #define UNITS_PER_WORKER 4
