@@ -132,14 +132,19 @@ struct error *invocation_with_output(struct invocation *invocation,
 {
 	const char *path = invocation->output_path;
 	bool to_file = path && strcmp(path, "-") != 0;
-	int fd = to_file ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : STDOUT_FILENO;
+	int fd = to_file ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : STDOUT_FILENO;
 
 	if (fd < 0)
 		return error_errno(errno, "cannot create %s", path);
 
 	g_autoptr(Output) out = invocation->out = output_new(fd);
+	struct stat status;
+
+	out->replaces = to_file && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+
 	struct error *err = print(invocation);
-	struct error *write_err = output_finish(out);
+	/* A command that fails before it prints anything leaves an earlier file as it was. */
+	struct error *write_err = err && out->replaces && !out->used ? NULL : output_finish(out);
 
 	if (to_file && close(fd) < 0 && !write_err)
 		write_err = error_errno(errno, "cannot write");

@@ -1,6 +1,8 @@
 #include "decoder/formats/output.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "bundle/file.h"
 #include "bundle/text.h"
@@ -14,6 +16,7 @@ Output *output_new(int fd)
 
 	out->fd = fd;
 	out->error = NULL;
+	out->replaces = false;
 	out->needs_comma = false;
 	out->used = 0;
 	return out;
@@ -33,6 +36,9 @@ void output_flush(Output *out)
 
 void output_large(Output *out, const void *data, size_t size)
 {
+	if (out->replaces && ftruncate(out->fd, 0) < 0)
+		out->error = error_errno(errno, "cannot empty it");
+	out->replaces = false;
 	out->error =
 		out->error
 			?: file_write_all(out->fd, (struct bytes){ (const uint8_t *)out->buffer, out->used });

@@ -11,6 +11,7 @@
 struct output {
 	int fd;
 	struct error *error;
+	bool replaces; /* fd is a file that is emptied just before the first write */
 	bool needs_comma; /* the open JSON object or array has a member */
 	size_t used;
 	char buffer[OUTPUT_BUFFER_BYTES];

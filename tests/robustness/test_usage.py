@@ -48,6 +48,34 @@ def test_a_failed_write_is_a_failure(line):
     assert FULL in said or line.endswith(("lldb", "perf"))  # Those make a folder.
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "report --look-back far",
+        "timeline --event none",
+        "insns --id 1.2",
+        "calls --function absent",
+        "stack --at 1h",
+        "top --sort none",
+        "latency absent",
+        "why 1.2",
+        "crash --look-back far",
+        "order descend absent",
+    ],
+)
+def test_a_refused_command_leaves_the_output_alone(line, tmp_path):
+    (file := tmp_path / "earlier").write_text("kept")
+    assert invoke(line, RECORDED, "-o", file, status=None).returncode in (1, 2)
+    assert file.read_text() == "kept"
+
+
+@pytest.mark.parametrize("line", ["threads", "threads --json --comm absent"])
+def test_the_output_replaces_a_longer_file(line, tmp_path):
+    (file := tmp_path / "earlier").write_text("earlier\n" * 10000)
+    invoke(line, RECORDED, "-o", file)
+    assert file.read_text() == invoke(line, RECORDED).stdout
+
+
 def test_import_and_pack_fail_when_their_write_does(tmp_path):
     ring = shutil.copytree(GOLDEN / "ring", tmp_path / "ring")
     ring.chmod(0o700)
