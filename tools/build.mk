@@ -7,7 +7,7 @@ PARALLEL_MAKE = $(MAKE) --no-print-directory --silent --jobs=$(JOBS)
 .PHONY: packages format lint tidy
 
 packages:
-	@tools/install-packages
+	@tools/install-packages $(PACKAGE_GROUPS)
 
 SOURCE_FOLDERS := $(wildcard bpf bundle recorder decoder tools tests)
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cc')

@@ -5,6 +5,7 @@ $(BUILD)/demo/shop: tools/demo/shop.c
 .PHONY: demo demo-build
 demo-build: all vm $(BUILD)/demo/shop
 
+demo: PACKAGE_GROUPS := build machine
 demo: packages
 	@echo "Building"
 	+@$(PARALLEL_MAKE) demo-build

@@ -47,7 +47,10 @@ def _download(metapackage: str, folder: Path) -> None:
     depends = tool_output("apt-cache", "depends", metapackage)
     package = re.search(r"linux-image-\d+\.\d+\.\d\S*", depends)
     if not package:
-        raise MachineError(f"apt does not know {metapackage}: run `apt-get update`")
+        raise MachineError(
+            f"apt does not know {metapackage}: "
+            "run `apt-get update`, with bookworm-security among the sources"
+        )
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as name:
         work = Path(name)
