@@ -98,10 +98,13 @@ struct error *ring_reserve(Ring *ring, uint64_t bytes)
 {
 	uint64_t limit_bytes = ring->usage.size_bytes - ring->usage.size_bytes / SLACK_SHARE;
 
-	while (ring->usage.used_bytes + bytes > limit_bytes)
-		if (!ring_evict(ring))
-			return error_remedy(error_new("the ring is too small for this machine"),
-					    "raise --size");
+	while (ring->usage.used_bytes + bytes > limit_bytes) {
+		if (ring_evict(ring))
+			continue;
+		/* The only span counts as full, or none would follow to take its place. */
+		ring->span_fill_bytes = ring->usage.size_bytes;
+		return error_remedy(error_new("the ring is too small for this machine"), "raise --size");
+	}
 	ring->usage.used_bytes += bytes;
 	return NULL;
 }

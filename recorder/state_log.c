@@ -110,9 +110,13 @@ void state_log_flush(StateLog *log, uint64_t tsc)
 	if (log->broken)
 		mend(log, tsc);
 	close_with_clock(log, tsc);
-	if (log->broken || !ring_span_is_full(ring) || !ring_begin_span(ring))
+	if (!ring_span_is_full(ring) || !ring_begin_span(ring))
 		return;
-	hold_checkpoint(log, tsc);
+	/* If one span took the whole ring, there is room only now. */
+	if (log->broken)
+		mend(log, tsc);
+	else
+		hold_checkpoint(log, tsc);
 	close_with_clock(log, tsc);
 	ring_checkpoint_done(ring);
 }
