@@ -1,6 +1,7 @@
 #include "recorder/recording.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "recorder/descriptor.h"
 #include "recorder/kcore.h"
@@ -36,11 +37,25 @@ static struct error *cpus_check(const struct cpus *chosen)
 	return err;
 }
 
+/* A snapshot goes through the ring, and one that outgrew it would evict itself. Code may take half of the
+ * ring, and trace compresses to less than half. */
+static struct error *buffers_check(const Options *options)
+{
+	uint64_t cpus = cpus_count(&options->cpus) ?: sysconf(_SC_NPROCESSORS_ONLN);
+	uint64_t all_bytes = cpus * options->buffer_bytes;
+
+	if (!options->overwrite || all_bytes <= options->size_bytes)
+		return NULL;
+	return error_remedy(error_new("a snapshot of all CPUs' buffers would not fit in the ring"),
+			    "raise --size to %" PRIu64 "M, or lower --buffer",
+			    (all_bytes + (1 << 20) - 1) >> 20);
+}
+
 struct error *recording_check(const Options *options)
 {
 	g_autoptr(Kcore) kcore = NULL;
 
-	return (options->no_pt ? NULL : pt_pmu_check()) ?: privileges_check() ?: cpus_check(&options->cpus)
+	return buffers_check(options) ?: (options->no_pt ? NULL : pt_pmu_check()) ?: privileges_check() ?: cpus_check(&options->cpus)
 		       ?: options->no_pt || options->user ? NULL : kcore_open(&kcore);
 }
 

@@ -72,6 +72,12 @@ def test_a_bad_configuration_names_the_cause(tmp_path, config, complaint):
     assert complaint in status_with(tmp_path, config, status=2).stderr
 
 
+def test_buffers_that_a_snapshot_could_not_keep_are_refused(tmp_path):
+    flags = "--overwrite --cpus 0-99 -o never.fpt --for 1s".split()
+    said = run(RECORDER, "run", *flags, status=1, cwd=tmp_path).stderr
+    assert "raise --size to 1600M" in said
+
+
 @pytest.mark.parametrize("command", ["doctor", "run --for 1s -o never.fpt"])
 def test_without_pt_it_gives_the_reason_and_the_remedy(tmp_path, command):
     if os.path.exists("/sys/bus/event_source/devices/intel_pt"):
