@@ -12,6 +12,8 @@
 
 #define FIRST_KEY 256
 #define CONFIG_MAX_BYTES (1U << 20)
+#define NOT_GIVEN UINT64_MAX
+#define DEFAULT_AFTER_NS (100 * NS_PER_MS)
 #define RECORDING (COMMAND_RUN | COMMAND_DOCTOR)
 
 static struct error *parse_path(const char *text, void *out)
@@ -144,7 +146,7 @@ static const struct setting settings[] = {
 	{ "before", "TIME", COMMAND_RUN, parse_length, AT(before_ns),
 	  "Keep this much before a trigger (10s)" },
 	{ "after", "TIME", COMMAND_RUN, parse_duration, AT(after_ns),
-	  "Keep this much after a trigger (100ms)" },
+	  "Keep this much after a trigger (100ms; 0 with --overwrite)" },
 	{ "cooldown", "TIME", COMMAND_RUN, parse_duration, AT(cooldown_ns),
 	  "After a trigger, make no bundle for another for this long (1m)" },
 	{ "spool", "DIR", COMMAND_RUN, parse_path, AT(spool),
@@ -174,7 +176,7 @@ Options *options_new(void)
 			      .buffer_bytes = 16 << 20,
 			      .triggers = g_ptr_array_new_with_free_func((GDestroyNotify)trigger_free),
 			      .before_ns = 10 * NS_PER_SECOND,
-			      .after_ns = 100 * NS_PER_MS,
+			      .after_ns = NOT_GIVEN,
 			      .cooldown_ns = 60 * NS_PER_SECOND,
 			      .spool_bytes = 4ULL << 30,
 			      .operands = no_operands };
@@ -277,6 +279,9 @@ static struct error *flags_apply(const GArray *flags, enum command command, Opti
 		err = error_context(setting_apply(flag.setting, flag.value, options), "--%s",
 				    flag.setting->name);
 	}
+	/* A busy CPU overwrites its buffer, and the trigger in it, in less than the default. */
+	if (options->after_ns == NOT_GIVEN)
+		options->after_ns = options->overwrite ? 0 : DEFAULT_AFTER_NS;
 	return err;
 }
 

@@ -13,6 +13,7 @@
 #include "recorder/event.h"
 #include "recorder/jitdump.h"
 #include "recorder/kallsyms.h"
+#include "recorder/options.h"
 
 static void record_print(void *context, const struct record *record)
 {
@@ -176,6 +177,23 @@ static void a_file_without_its_debug_ranges_keeps_its_code_and_names(G_GNUC_UNUS
 	assert_int_equal(elf_build_id(lean).size, 20);
 }
 
+static uint64_t after_ns_with(const char *flags)
+{
+	g_autofree char *line = g_strconcat("run ", flags, NULL);
+	g_auto(GStrv) argv = g_strsplit(line, " ", 0);
+	g_autoptr(Options) options = options_new();
+
+	assert_null(options_parse(options, COMMAND_RUN, NULL, NULL, (int)g_strv_length(argv), argv));
+	return options->after_ns;
+}
+
+static void overwriting_waits_after_a_trigger_only_if_asked(G_GNUC_UNUSED void **state)
+{
+	assert_int_equal(after_ns_with("--user"), 100000000);
+	assert_int_equal(after_ns_with("--overwrite"), 0);
+	assert_int_equal(after_ns_with("--after 5ms --overwrite"), 5000000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -185,6 +203,7 @@ int main(void)
 		cmocka_unit_test(kallsyms_gives_the_kernel_modules_and_generated_code),
 		cmocka_unit_test(hidden_addresses_give_no_code),
 		cmocka_unit_test(a_file_without_its_debug_ranges_keeps_its_code_and_names),
+		cmocka_unit_test(overwriting_waits_after_a_trigger_only_if_asked),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
