@@ -1,8 +1,8 @@
 #include "recorder/kernel_text.h"
 
-#include "recorder/kallsyms.h"
 #include "recorder/kcore.h"
 #include "recorder/timebase.h"
+#include "recorder/unlisted_code.h"
 
 #define INT3 0xcc
 /* Generated code ends where this many bytes are all breakpoints or all zeros. */
@@ -102,6 +102,24 @@ static void generated_copy(KernelText *text, struct record record, bool size_is_
 	sink_put(text->sink, record);
 }
 
+static void thunks_copy(KernelText *text, GBytes *code, uint64_t start, uint64_t tsc)
+{
+	g_autoptr(GArray) pages = thunk_pages_guess(
+		(struct bytes){ g_bytes_get_data(code, NULL), g_bytes_get_size(code) }, start);
+
+	for (size_t i = 0; i < pages->len; i++) {
+		struct code_record thunks = {
+			PID_KERNEL, g_array_index(pages, uint64_t, i), "its_thunks", { 0 }
+		};
+		g_autoptr(GBytes) page = kcore_read(text->kcore, thunks.start, THUNK_PAGE_BYTES);
+
+		if (page)
+			thunks.bytes.data = g_bytes_get_data(page, &thunks.bytes.size);
+		if (is_thunk_page(thunks.bytes))
+			sink_put(text->sink, (struct record){ RECORD_CODE, tsc, .code = thunks });
+	}
+}
+
 static struct error *region_copy(KernelText *text, const struct kernel_region *region, uint64_t tsc)
 {
 	size_t size = region->end - region->start;
@@ -126,6 +144,7 @@ static struct error *region_copy(KernelText *text, const struct kernel_region *r
 					      .map = { PID_KERNEL, region->start, size, 0,
 						       images_add_memory(text->images, region->name, copy,
 									 region->symbols) } });
+	thunks_copy(text, copy, region->start, tsc);
 	return NULL;
 }
 
@@ -146,6 +165,8 @@ struct error *kernel_text_scan(KernelText *text, const char *module, uint64_t ts
 			error_new("/proc/kallsyms does not say where the kernel's code is"),
 			"record with --user; or grant CAP_SYSLOG and set kernel.kptr_restrict to 1 or less");
 	text->stack_switch_ip = kallsyms.stack_switch_ip;
+	if (!module)
+		bpf_programs_add(kallsyms.regions);
 	for (size_t i = 0; !err && i < kallsyms.regions->len; i++) {
 		const struct kernel_region *region =
 			&g_array_index(kallsyms.regions, struct kernel_region, i);

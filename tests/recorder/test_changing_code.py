@@ -37,6 +37,10 @@ def test_a_bpf_program_loaded_meanwhile_decodes(guest):
     assert [found[name] for name in found if name.endswith("_subject")] == [61]
 
 
+def test_the_recorders_own_program_decodes_though_kallsyms_hides_it(guest):
+    assert guest.calls("changes", "flipped")["bpf_prog_on_switch"] >= 20
+
+
 def test_a_module_loaded_meanwhile_decodes_with_its_names(guest):
     table = rows("top", guest.bundle("changes"), "--pid", guest.pid("module"))
     assert any(row["file"] == "[dummy]" and "dummy" in row["function"] for row in table)

@@ -14,6 +14,7 @@
 #include "recorder/jitdump.h"
 #include "recorder/kallsyms.h"
 #include "recorder/options.h"
+#include "recorder/unlisted_code.h"
 
 static void record_print(void *context, const struct record *record)
 {
@@ -177,6 +178,25 @@ static void a_file_without_its_debug_ranges_keeps_its_code_and_names(G_GNUC_UNUS
 	assert_int_equal(elf_build_id(lean).size, 20);
 }
 
+static void thunk_pages_are_found_from_the_branches_to_them(G_GNUC_UNUSED void **state)
+{
+	static const uint8_t code[] = {
+		0xe8, 0x1b, 0x10, 0x00, 0x3f, /* call 0xffffffffc0001020 */
+		0xe8, 0x19, 0x10, 0x00, 0x3f, /* call 0xffffffffc0001023 */
+		0xe8, 0xf1, 0x1f, 0x00, 0x3f, /* call 0xffffffffc0002000 */
+		0xe9, 0x0c, 0x30, 0x00, 0x3f, /* jmp 0xffffffffc0003020 */
+	};
+	g_autoptr(GArray) pages = thunk_pages_guess((struct bytes){ code, sizeof(code) }, 0xffffffff81000000);
+	uint8_t page[THUNK_PAGE_BYTES];
+
+	assert_int_equal(pages->len, 2);
+	assert_memory_equal(pages->data, ((uint64_t[]){ 0xffffffffc0001000, 0xffffffffc0003000 }), 16);
+	memset(page, 0xcc, sizeof(page));
+	assert_false(is_thunk_page((struct bytes){ page, sizeof(page) }));
+	memcpy(page + 32, (uint8_t[]){ 0x41, 0xff, 0xe3 }, 3); /* jmp *%r11 */
+	assert_true(is_thunk_page((struct bytes){ page, sizeof(page) }));
+}
+
 static uint64_t after_ns_with(const char *flags)
 {
 	g_autofree char *line = g_strconcat("run ", flags, NULL);
@@ -204,6 +224,7 @@ int main(void)
 		cmocka_unit_test(hidden_addresses_give_no_code),
 		cmocka_unit_test(a_file_without_its_debug_ranges_keeps_its_code_and_names),
 		cmocka_unit_test(overwriting_waits_after_a_trigger_only_if_asked),
+		cmocka_unit_test(thunk_pages_are_found_from_the_branches_to_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,6 +8,8 @@ bundle_for() {
 }
 
 capabilities=$(sed -n 's/^AmbientCapabilities=//p' /unit | tr 'A-Z ' 'a-z,' | sed 's/cap_/+/g')
+# This hides BPF programs from kallsyms.
+sysctl -qw net.core.bpf_jit_harden=1
 mkdir -p /srv
 chown nobody /srv
 ring=/srv/ring
