@@ -25,8 +25,8 @@ struct error *kcore_open(Kcore **out)
 		err = error_new("cannot read the kernel's code: /proc/kcore is masked");
 	if (!err)
 		*out = g_steal_pointer(&kcore);
-	return error_remedy(err, "record with --user; or grant CAP_SYS_RAWIO, on a kernel with "
-				 "CONFIG_PROC_KCORE that is not locked down");
+	return error_remedy(err,
+			    "record with --user; or grant CAP_SYS_RAWIO, on a kernel with CONFIG_PROC_KCORE");
 }
 
 void kcore_free(Kcore *kcore)

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "recorder/kernel_file.h"
+
 /* PROC_PID_INIT_INO */
 #define ROOT_PID_NAMESPACE_INODE 0xeffffffc
 
@@ -28,11 +30,15 @@ struct error *privileges_explain(struct error *err)
 struct error *privileges_check(void)
 {
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	g_autofree char *lockdown = kernel_file_text("/sys/kernel/security/lockdown");
 	struct stat namespace;
 
 	if (capabilities_call(SYS_capget, sets) < 0 || !(sets[0].effective & CAP_TO_MASK(CAP_SYS_ADMIN)))
 		return privileges_explain(
 			error_errno(EPERM, "recording a whole machine takes CAP_SYS_ADMIN"));
+	if (lockdown && strstr(lockdown, "[confidentiality]"))
+		return error_remedy(error_new("the kernel is locked down, so BPF programs may not read it"),
+				    "boot with lockdown=integrity instead");
 	if (stat("/proc/self/ns/pid", &namespace) < 0)
 		return error_remedy(error_errno(errno, "cannot read /proc/self/ns/pid"), "mount /proc");
 	if (namespace.st_ino != ROOT_PID_NAMESPACE_INODE)

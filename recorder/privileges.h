@@ -3,7 +3,7 @@
 
 #include "bundle/error.h"
 
-/* Fails if the recorder lacks CAP_SYS_ADMIN or cannot see every process. */
+/* Fails if the recorder lacks CAP_SYS_ADMIN, is locked out of the kernel or cannot see every process. */
 MUST_CHECK struct error *privileges_check(void);
 
 /* Adds the remedy if `err` is a refusal, and returns it. */
