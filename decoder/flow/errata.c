@@ -26,8 +26,8 @@ static const struct {
 	    0x1203 } },
 	/* Goldmont */
 	{ { { .apl11 = 1, .apl12 = 1 }, true }, { 0x65c, 0x65f } },
-	/* Later Atoms */
-	{ { { .apl11 = 1 }, true }, { 0x67a, 0x686, 0x696, 0x69c, 0x6af, 0x6b6, 0x6dd } },
+	/* Later Atoms, with Lakefield and Alder Lake N, which have their cores */
+	{ { { .apl11 = 1 }, true }, { 0x67a, 0x686, 0x68a, 0x696, 0x69c, 0x6af, 0x6b6, 0x6be, 0x6dd } },
 };
 
 static struct cpu_habits listed_habits(const Manifest *manifest)
@@ -37,7 +37,8 @@ static struct cpu_habits listed_habits(const Manifest *manifest)
 			if (manifest->cpu_model <= UINT8_MAX &&
 			    *model == MODEL((uint64_t)manifest->cpu_family, manifest->cpu_model))
 				return generations[i].habits;
-	return (struct cpu_habits){ 0 };
+	/* A model that is not listed may be an Atom or a hybrid. Bare PT may name no CPU at all. */
+	return (struct cpu_habits){ .defers_tips = manifest->cpu_family != 0 };
 }
 
 /* The installed libipt may be newer than the list, so its errata count too. */
