@@ -70,11 +70,19 @@ static enum node_kind two_byte_kind(const ZydisDecodedInstruction *insn)
 	}
 }
 
+bool instruction_is_fred_return(struct bytes bytes)
+{
+	return bytes.size >= FRED_RETURN_BYTES && (load_le32(bytes.data) | 1) == 0xca010ff3;
+}
+
 struct instruction instruction_decode(struct bytes bytes)
 {
 	ZydisDecodedInstruction insn;
 	enum node_kind kind = NODE_PLAIN;
 
+	/* Zydis 4.0 reads these as CLAC. */
+	if (instruction_is_fred_return(bytes))
+		return (struct instruction){ .kind = NODE_FAR_RETURN, .length = FRED_RETURN_BYTES };
 	if (!ZYAN_SUCCESS(
 		    ZydisDecoderDecodeInstruction(shared_decoder(), NULL, bytes.data, bytes.size, &insn)))
 		return (struct instruction){ .kind = NODE_INVALID };

@@ -4,6 +4,7 @@
 #include "decoder/flow/graph.h"
 
 #define INSN_MAX_BYTES 15
+#define FRED_RETURN_BYTES 4
 
 struct instruction {
 	enum node_kind kind; /* NODE_INVALID if the bytes are not an instruction */
@@ -12,3 +13,6 @@ struct instruction {
 };
 
 struct instruction instruction_decode(struct bytes bytes);
+
+/* ERETS or ERETU, with which a kernel that uses FRED ends every interrupt and system call. */
+bool instruction_is_fred_return(struct bytes bytes);

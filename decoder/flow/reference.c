@@ -5,6 +5,7 @@
 #define STEPS_PER_BYTE 64
 /* Some 100,000 instructions without a packet: only wrong code, or an endless loop, has more. */
 #define MAX_UNPROVEN_STEPS 4096
+#define LONG_TNT_BITS 47
 
 /* An instruction run that libipt has walked, and that no packet has confirmed yet. */
 struct unproven {
@@ -24,7 +25,10 @@ struct reference {
 	struct node run;
 	struct position run_start;
 	GArray *unproven;
-	unsigned int unused_bits; /* of the TNT that was read last */
+	uint64_t bits; /* of the TNT that was read last */
+	unsigned int unused_bits;
+	GArray *calls; /* their return addresses */
+	size_t shared_calls; /* the innermost of them, which libipt has on top of its own stack too */
 	struct tape_mark last_address; /* the steps up to here ended at an address that a packet gave */
 };
 
@@ -57,8 +61,10 @@ static bool commit(struct reference *reference, const uint8_t *read_to)
 
 	for (struct packet packet = { .size_bytes = 1 }; builder->feed.at < read_to && packet.size_bytes;) {
 		packet = feed_next(&builder->feed).packet;
-		if (packet.type == PACKET_TNT)
+		if (packet.type == PACKET_TNT) {
+			reference->bits = packet.payload;
 			reference->unused_bits += 63 - __builtin_clzll(packet.payload);
+		}
 	}
 	end_run(reference);
 	for (size_t i = 0; i < reference->unproven->len; i++) {
@@ -119,6 +125,10 @@ static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid G_
 	if (!code.size)
 		return -pte_nomap;
 	memcpy(buffer, code.data, code.size);
+	/* libipt 2.0 does not know these, so it gets an IRET of their length. */
+	if (instruction_is_fred_return(code))
+		memcpy(buffer, (const uint8_t[FRED_RETURN_BYTES]){ 0x66, 0x66, 0x48, 0xcf },
+		       FRED_RETURN_BYTES);
 	return (int)code.size;
 }
 
@@ -172,7 +182,56 @@ static void add_insn(struct reference *reference, const struct pt_insn *insn)
 	reference->follows_on = run->kind == NODE_PLAIN && run->insns < NODE_MAX_INSNS;
 }
 
+static void push_call(struct reference *reference, const struct pt_insn *insn)
+{
+	bool calls_next = reference->run.kind == NODE_CALL && insn->size > sizeof(uint32_t) &&
+			  !load_le32(insn->raw + insn->size - sizeof(uint32_t));
+
+	if (!node_is_call(&reference->run) || calls_next)
+		return;
+	g_array_append_vals(reference->calls, &(uint64_t){ insn->ip + insn->size }, 1);
+	reference->shared_calls++;
+}
+
+/* In the CPU every return pops a call. In libipt only a compressed one does, so its stack is no more use. */
+static void drop_call(struct reference *reference)
+{
+	g_array_set_size(reference->calls, reference->calls->len - (reference->calls->len > 0));
+	reference->shared_calls = 0;
+}
+
 /* Returns libipt's status, as do the functions below. */
+static int restart(struct reference *reference, uint64_t ip)
+{
+	const struct builder *builder = reference->builder;
+	uint64_t leading_bit = 1ULL << MIN(reference->unused_bits, LONG_TNT_BITS);
+
+	reference->follows_on = false;
+	reference->shared_calls = 0;
+	return pt_insn_sync_set(reference->decoder,
+				transcript_restart(reference->transcript, &builder->feed,
+						   builder->tape.running, ip,
+						   leading_bit | (reference->bits & (leading_bit - 1))));
+}
+
+static int take_compressed_return(struct reference *reference, int status)
+{
+	GArray *calls = reference->calls;
+
+	if (status < 0 && status != -pte_retstack_empty)
+		return status;
+	if (!calls->len)
+		return -pte_retstack_empty;
+
+	uint64_t ip = g_array_index(calls, uint64_t, calls->len - 1);
+
+	g_array_set_size(calls, calls->len - 1);
+	if (!reference->shared_calls || status < 0)
+		return restart(reference, ip);
+	reference->shared_calls--;
+	return status;
+}
+
 static int take_insn(struct reference *reference)
 {
 	struct pt_insn insn = { 0 };
@@ -184,6 +243,7 @@ static int take_insn(struct reference *reference)
 	if (insn.iclass == ptic_error || reference->fetching)
 		return status < 0 ? status : -pte_bad_insn;
 	add_insn(reference, &insn);
+	push_call(reference, &insn);
 	if (reference->run.kind < NODE_CONDITIONAL)
 		return reference->unproven->len < MAX_UNPROVEN_STEPS ? status : -pte_bad_query;
 
@@ -197,8 +257,13 @@ static int take_insn(struct reference *reference)
 		return -pte_bad_query;
 	if (gave_address && status >= 0)
 		mark_address(reference);
-	else if (!gave_address && reference->unused_bits)
+	if (!gave_address && reference->unused_bits) {
 		reference->unused_bits--;
+		return reference->run.kind == NODE_RETURN ? take_compressed_return(reference, status)
+							  : status;
+	}
+	if (reference->run.kind == NODE_RETURN)
+		drop_call(reference);
 	return status;
 }
 
@@ -281,6 +346,10 @@ static int take_event(struct reference *reference)
 		return -pte_bad_query;
 	if (event.type == ptev_async_branch || event.type == ptev_async_disabled)
 		finish_interrupt(&builder->feed);
+	/* A call out of the traced range comes back by a PGE, which pops nothing. */
+	if (event.type == ptev_disabled &&
+	    (node_is_call(&reference->run) || reference->run.kind == NODE_RETURN))
+		drop_call(reference);
 	mark_address(reference);
 	reference->follows_on = false;
 	if (label_is_final(label, reference->segment) && event.type == ptev_async_disabled)
@@ -293,13 +362,13 @@ static int take_event(struct reference *reference)
 static int decode(struct reference *reference)
 {
 	struct builder *builder = reference->builder;
-	size_t offset =
-		transcript_restart(reference->transcript, &builder->feed, builder->tape.running, builder->ip);
-	int status = pt_insn_sync_set(reference->decoder, offset);
 
-	reference->follows_on = false;
 	reference->unused_bits = 0;
+	g_array_set_size(reference->calls, 0);
 	mark_address(reference);
+
+	int status = restart(reference, builder->ip);
+
 	while (status >= 0 && builder_state(builder) != SPAN_GAP) {
 		if (status & pts_event_pending)
 			status = take_event(reference);
@@ -378,9 +447,12 @@ static struct pt_insn_decoder *decoder_over(struct reference *reference)
 void reference_run(struct transcript *transcript, struct builder *builder, const struct segment *segment)
 {
 	g_autoptr(GArray) unproven = g_array_new(FALSE, FALSE, sizeof(struct unproven));
-	struct reference reference = {
-		.builder = builder, .transcript = transcript, .segment = segment, .unproven = unproven
-	};
+	g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	struct reference reference = { .builder = builder,
+				       .transcript = transcript,
+				       .segment = segment,
+				       .unproven = unproven,
+				       .calls = calls };
 	size_t size = segment->end - builder->feed.at;
 
 	tape_reserve(&builder->tape, STEPS_PER_BYTE * size + MAX_UNPROVEN_STEPS + 1, size + 1);

@@ -9,6 +9,7 @@
 #define OPCODE_TSC 0x19
 #define OPCODE_MODE 0x99
 #define OPCODE_PSBEND 0x2302
+#define OPCODE_LONG_TNT 0xa302
 #define OPCODE_FULL_IP 0xc0
 
 /* The packet that ends at `original_end` starts, with its label, at `offset`. */
@@ -134,7 +135,8 @@ void transcript_write(struct transcript *transcript, const struct feed *feed, co
 	}
 }
 
-size_t transcript_restart(struct transcript *transcript, const struct feed *feed, bool running, uint64_t ip)
+size_t transcript_restart(struct transcript *transcript, const struct feed *feed, bool running, uint64_t ip,
+			  uint64_t bits)
 {
 	const struct place *places = (const struct place *)transcript->places->data;
 	size_t end =
@@ -149,6 +151,8 @@ size_t transcript_restart(struct transcript *transcript, const struct feed *feed
 	if (running)
 		put_address(psb, PACKET_FUP, true, ip);
 	put(psb, OPCODE_PSBEND, 2);
+	if (bits > 1)
+		put(psb, OPCODE_LONG_TNT | bits << 16, 8);
 	memcpy(transcript->bytes->data + end - psb->len, psb->data, psb->len);
 	return end - psb->len + 2;
 }

@@ -26,8 +26,12 @@ void transcript_clear(struct transcript *transcript);
  */
 void transcript_write(struct transcript *transcript, const struct feed *feed, const struct segment *segment);
 
-/* Puts a PSB+ before the packets that the feed has not read, over those that it has. Returns its offset. */
-size_t transcript_restart(struct transcript *transcript, const struct feed *feed, bool running, uint64_t ip);
+/*
+ * Puts a PSB+ before the packets that the feed has not read, over those that it has, and then `bits`, which
+ * are a TNT's payload. Returns its offset.
+ */
+size_t transcript_restart(struct transcript *transcript, const struct feed *feed, bool running, uint64_t ip,
+			  uint64_t bits);
 
 struct label transcript_label(const struct transcript *transcript, uint64_t time);
 /* Whether this is the label of the final interrupt. */

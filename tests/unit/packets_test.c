@@ -9,6 +9,8 @@
 #define LOOPS "90 75fd ffe0 90 75fd 0f05"
 /* 1000 call 1007; 1005 syscall; 1007 nop; 1008 ret */
 #define ONE_CALL "e802000000 0f05 90 c3"
+/* 1000 call 1007; 1005 syscall; 1007 call 1010; 100c pause; 100e jmp 100c; 1010 mov %rax,(%rsp); ret; ret */
+#define RETPOLINE "e802000000 0f05 e804000000 f390 ebfc 48890424 c3 c3"
 #define NOPS "90 90 90 90 0f05"
 
 struct example {
@@ -31,6 +33,25 @@ static const struct example examples[] = {
 	  "@7 1000 1007 1008 1005", false },
 	{ "a call to the next instruction is not on the return stack", "e802000000 0f05 e800000000 58 c3",
 	  START "tnt=T pgd", "@7 1000 1007 100c 100d 1005", false },
+	{ "a retpoline's return is not compressed, and pops all the same", RETPOLINE,
+	  START "tip=1015 tnt=T pgd", "@7 1000 1007 1010 1014 1015 1005", false },
+	{ "a retpoline in a segment that libipt takes", RETPOLINE, START "ovf fup=1000 tip=1015 tnt=T pgd",
+	  "@7 [overflow] 1000 1007 1010 1014 1015 1005", true },
+	/* 1000 call 1009; 1005 jne 1005; 1007 syscall; 1009 call 100f; 100e ret; 100f call 1015; 1014 int3;
+	   ret; ret */
+	{ "compressed returns and branches after one that went elsewhere",
+	  "e804000000 75fe 0f05 e801000000 c3 e801000000 cc c3 c3", START "tip=1016 tnt=TTTN pgd",
+	  "@7 1000 1009 100f 1015 1016 100e 1005 1005 1007", false },
+	{ "a software interrupt, which reads like one before its instruction", "90 cc 90 0f05",
+	  START "fup=1001 pgd pge=1002 pgd", "@7 1000 [interrupt] 1002 1003", false },
+	{ "FRED's returns", "f20f01ca 90 f30f01ca 90 0f05", START "tip=1005 tip=100a pgd",
+	  "@7 1000 1005 100a", false },
+	{ "a stop and a start in a call, as at a PMI", ONE_CALL,
+	  START "fup=1007 pgd pad pad tsc=120 tma=30,0 cbr=10 mode=64 pge=1008 tnt=T pgd",
+	  "@7 1000 [interrupt] 1008 1005", false },
+	{ "a sleep that stops the clocks", "f4 90 0f05",
+	  START "mtc=26 tsc=9000 tma=2250,0 cbr=8 fup=1001 tip=1002 mtc=203 pgd", "@7 1000 [interrupt] 1002",
+	  false },
 	{ "a PSB+ with an address just before tracing starts (BDM70)", NOPS,
 	  "psb tsc=100 mode=64 fup=1002 psbend pge=1002 pgd", "@7 1002 1003 1004", false },
 	{ "a direct jump out of a filtered range", "90 eb10", START "pgd=1013 pge=1000 fup=1001 pgd",
@@ -127,11 +148,16 @@ static void errata_include_all_that_libipt_knows(void **state G_GNUC_UNUSED)
 
 static void a_tip_that_may_be_deferred_is_no_place_to_resume(void **state G_GNUC_UNUSED)
 {
-	g_autoptr(Scene) scene = scene_with_code(LOOPS);
+	/* Goldmont, Alder Lake N, Lakefield, and one that is yet to come. */
+	static const uint8_t models[] = { 0x5c, 0xbe, 0x8a, 0xfe };
 
-	scene->manifest->cpu_model = 0x5c;
-	scene_emit(scene, START "tnt=N tip=9000 tnt=TTTTTT tip=1005 tnt=T fup=1005 pgd");
-	scene_expect(scene, "@7 1000 1001 1003 [missing code] [interrupt]");
+	for (size_t i = 0; i < G_N_ELEMENTS(models); i++) {
+		g_autoptr(Scene) scene = scene_with_code(LOOPS);
+
+		scene->manifest->cpu_model = models[i];
+		scene_emit(scene, START "tnt=N tip=9000 tnt=TTTTTT tip=1005 tnt=T fup=1005 pgd");
+		scene_expect(scene, "@7 1000 1001 1003 [missing code] [interrupt]");
+	}
 }
 
 static void skipped_bytes_are_reported(void **state G_GNUC_UNUSED)

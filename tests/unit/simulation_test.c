@@ -179,7 +179,8 @@ static int pop(struct cpu *cpu)
 		cpu->compressible--;
 		emit_bit(cpu, true);
 	} else {
-		cpu->compressible = 0;
+		/* The SDM's CPU pops one call. One that forgets them all is as legal. */
+		cpu->compressible = cpu->compressible && pick(cpu, 4) ? cpu->compressible - 1 : 0;
 		emit_address(cpu, "tip", target);
 	}
 	return target;
