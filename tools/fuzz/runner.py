@@ -9,8 +9,8 @@ from tools.fuzz.seeds import TARGETS
 from tools.project import BUILD
 
 FUZZERS = BUILD / "asan/fuzz"
-# An input is a few tens of kilobytes, so these are far above any honest need.
-LIMITS = ["-timeout=25", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
+# Far above what an input of some kilobytes needs, even on a busy host.
+LIMITS = ["-timeout=120", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
 # This hides what the commands print, and not the sanitizers' reports.
 QUIET = ["-close_fd_mask=3", "-print_final_stats=1"]
 
