@@ -1,4 +1,5 @@
 #include "decoder/cli/backtrace.h"
+#include "decoder/cli/fields.h"
 
 #define TEXT_INNER_FRAMES 150
 #define TEXT_OUTER_FRAMES 50
@@ -116,12 +117,10 @@ static void json_line(struct invocation *invocation, const struct line *line)
 {
 	const struct frame *frame = line->frame;
 	Output *out = invocation->out;
-	char id[ID_TEXT_BYTES];
 
-	id_format(&frame->id, id);
 	json_open(out, NULL, '{');
 	json_string(out, "function", line_name(line));
-	json_string(out, "id", id);
+	json_id(out, &frame->id);
 	json_number(out, "depth", frame->depth);
 	json_time(invocation, "start_ns", frame->call_tsc);
 	json_bool(out, "inferred", frame->inferred);

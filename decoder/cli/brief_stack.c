@@ -1,6 +1,7 @@
 #include "decoder/cli/brief_stack.h"
 
 #include "decoder/cli/backtrace.h"
+#include "decoder/cli/fields.h"
 
 #define MAX_PERIOD 16
 #define MIN_FOLDED_FRAMES 8
@@ -165,7 +166,7 @@ static void json_frame(const struct invocation *invocation, const struct snapsho
 	json_open(out, NULL, '{');
 	json_number(out, "depth", (int64_t)index);
 	json_string(out, "function", frame_name(frame));
-	json_call_id(out, &frame->id);
+	json_id(out, &frame->id);
 	json_bool(out, "kernel", frame->kernel);
 	json_bool(out, "inferred", frame->inferred);
 	if (spot.ip)

@@ -1,5 +1,6 @@
 #include "bundle/text.h"
 #include "decoder/analysis/call_list.h"
+#include "decoder/cli/fields.h"
 #include "decoder/cli/labels.h"
 #include "decoder/cli/stack_options.h"
 
@@ -38,11 +39,9 @@ static void json_call(const struct printer *printer, const struct thread *thread
 	const struct timebase *timebase = &invocation->trace->timebase;
 	const struct call_outcome *outcome = &call->outcome;
 	Output *out = invocation->out;
-	char id[ID_TEXT_BYTES];
 
 	json_row_begin(out);
-	id_format(&call->id, id);
-	json_string(out, "id", id);
+	json_id(out, &call->id);
 	json_number(out, "pid", thread->process->pid);
 	json_number(out, "tid", thread_identity(thread, call->start_tsc)->tid);
 	json_cpu(invocation, call->id.lane);

@@ -69,15 +69,3 @@ Workers *invocation_workers(struct invocation *invocation, const struct digester
 /* A moment as typed: a time from the start, "end" or "trigger" with an optional offset, or a wall-clock time.
  */
 MUST_CHECK struct error *moment_parse(const Trace *trace, const char *text, uint64_t *out_tsc);
-
-/* "time_ns": null for a trace without time. */
-void json_time(struct invocation *invocation, const char *key, uint64_t tsc);
-/* "cpu": null for a per-thread trace. */
-void json_cpu(struct invocation *invocation, uint32_t lane);
-/* "pid", "tid" and "comm" as of `tsc`; null for an unknown owner. */
-void json_thread(struct invocation *invocation, const struct thread *thread, uint64_t tsc);
-/* "cause", and for missing or wrong code "address", "file" and "build_id". */
-void json_gap(struct invocation *invocation, const struct span *span);
-/* The same in words. Free it with g_free(); it is not yet printable. */
-char *gap_describe(const struct span *span);
-char *image_describe(const struct image *image);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "decoder/cli/brief_stack.h"
+#include "decoder/cli/fields.h"
 #include "decoder/cli/stack_options.h"
 #include "decoder/cli/suggestion.h"
 #include "decoder/threads/item.h"
@@ -257,7 +258,7 @@ static void json_branches(struct invocation *invocation, const Crash *crash)
 		const struct taken_branch *branch = branch_at(crash, i);
 
 		json_open(out, NULL, '{');
-		json_call_id(out, &branch->id);
+		json_id(out, &branch->id);
 		json_time(invocation, "time_ns", branch->tsc);
 		json_string(out, "kind", branch_name(branch->kind));
 		json_number(out, "times", branch->times);

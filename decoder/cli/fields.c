@@ -1,7 +1,35 @@
-/* The fields that the rows of several commands have in common. */
+#include "decoder/cli/fields.h"
+
 #include <inttypes.h>
 
-#include "decoder/cli/command.h"
+void text_time(Output *out, const struct timebase *timebase, uint64_t tsc)
+{
+	if (timebase->timed)
+		output_time(out, timebase_ns(timebase, tsc));
+	else
+		output_name(out, "-", TIME_WIDTH);
+}
+
+void text_thread_title(Output *out, const struct thread *thread, uint64_t tsc)
+{
+	const struct identity *identity = thread_identity(thread, tsc);
+
+	if (thread->idle) {
+		output_printf(out, "idle thread of CPU %u", thread->idle_lane);
+		return;
+	}
+	output_printf(out, "thread %d%s", identity->tid, *identity->comm ? " " : "");
+	output_name(out, identity->comm, 0);
+	output_printf(out, " (pid %d)", thread->process->pid);
+}
+
+void json_id(Output *out, const struct id *id)
+{
+	char text[ID_TEXT_BYTES];
+
+	id_format(id, text);
+	json_string(out, "id", text);
+}
 
 void json_time(struct invocation *invocation, const char *key, uint64_t tsc)
 {

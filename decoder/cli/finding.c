@@ -53,14 +53,6 @@ void json_parts(Output *out, const struct time_parts *parts)
 		json_number(out, keys[i], (int64_t)parts->ns[i]);
 }
 
-void json_call_id(Output *out, const struct id *id)
-{
-	char text[ID_TEXT_BYTES];
-
-	id_format(id, text);
-	json_string(out, "id", text);
-}
-
 struct location {
 	const struct function *function;
 	uint64_t offset;

@@ -19,7 +19,6 @@ char *tid_text(const struct thread *thread, uint64_t tsc);
 void say_parts(Output *out, const struct time_parts *parts);
 /* "duration_ns", "running_ns", "interrupts_ns", "runnable_ns" and "blocked_ns" */
 void json_parts(Output *out, const struct time_parts *parts);
-void json_call_id(Output *out, const struct id *id);
 
 /* An address as a thread saw it. */
 struct spot {

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "decoder/cli/fields.h"
 #include "decoder/cli/info_coverage.h"
 #include "decoder/flow/packet_clock.h"
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "decoder/analysis/coverage.h"
+#include "decoder/cli/fields.h"
 
 static uint64_t total_ns(const struct lane_coverage *lane)
 {

@@ -1,10 +1,10 @@
 #include "decoder/cli/insn_rows.h"
 
+#include "decoder/cli/fields.h"
 #include <inttypes.h>
 
 enum width {
 	ID_WIDTH = 18,
-	TIME_WIDTH = 12,
 	CPU_WIDTH = 4,
 	TID_WIDTH = 8,
 	WALL_WIDTH = 30,
@@ -47,16 +47,6 @@ void row_write_titles(struct row_writer *writer)
 	output_text(out, columns->source ? "  SOURCE\n" : "\n");
 }
 
-static void text_time(const struct row_writer *writer, uint64_t tsc)
-{
-	const struct timebase *timebase = &writer->invocation->trace->timebase;
-
-	if (timebase->timed)
-		output_time(writer->out, timebase_ns(timebase, tsc));
-	else
-		output_name(writer->out, "-", TIME_WIDTH);
-}
-
 static void text_number(Output *out, bool known, uint64_t number, size_t width)
 {
 	output_text(out, " ");
@@ -75,7 +65,7 @@ static void text_head(struct row_writer *writer, const struct item *item, const 
 	writer->ordinal_end = out->used + strlen(id);
 	output_name(out, id, ID_WIDTH);
 	output_text(out, " ");
-	text_time(writer, item->tsc);
+	text_time(writer->out, &writer->invocation->trace->timebase, item->tsc);
 	writer->time_end = out->used - strlen("s");
 	text_number(out, !writer->invocation->trace->manifest->per_thread, item->flow->unit.lane, CPU_WIDTH);
 	text_number(out, item->identity && item->identity->tid >= 0, item->identity ? item->identity->tid : 0,
@@ -120,9 +110,9 @@ static void write_bounds(struct row_writer *writer, const struct item *item)
 
 	if (!invocation.json) {
 		output_text(writer->out, "  ");
-		text_time(writer, bounds.earliest_tsc);
+		text_time(writer->out, &writer->invocation->trace->timebase, bounds.earliest_tsc);
 		output_text(writer->out, "  ");
-		text_time(writer, bounds.latest_tsc);
+		text_time(writer->out, &writer->invocation->trace->timebase, bounds.latest_tsc);
 		return;
 	}
 	json_time(&invocation, "earliest_ns", bounds.earliest_tsc);

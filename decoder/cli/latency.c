@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "decoder/cli/fields.h"
 #include "decoder/cli/finding.h"
 #include "decoder/cli/stack_options.h"
 #include "decoder/cli/suggestion.h"
@@ -128,7 +129,7 @@ static void json_call(struct invocation *invocation, const Latency *latency, con
 	Output *out = invocation->out;
 
 	json_row_begin(out);
-	json_call_id(out, &call->id);
+	json_id(out, &call->id);
 	json_thread(invocation, call->thread, call->start_tsc);
 	json_string(out, "function", function_name(call->function));
 	json_time(invocation, "start_ns", call->start_tsc);

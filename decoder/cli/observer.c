@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "bundle/text.h"
+#include "decoder/cli/fields.h"
 
 #define PROGRESS_DELAY_US 700000
 #define PROGRESS_PERIOD_US 200000

@@ -1,5 +1,6 @@
 #include "decoder/analysis/order.h"
 
+#include "decoder/cli/fields.h"
 #include "decoder/cli/finding.h"
 #include "decoder/cli/stack_options.h"
 #include "decoder/cli/suggestion.h"
@@ -152,7 +153,7 @@ static void say_operand(const struct invocation *invocation, const struct operan
 static void json_operand(struct invocation *invocation, const char *key, const struct moment *moment)
 {
 	json_open(invocation->out, key, '{');
-	json_call_id(invocation->out, &moment->id);
+	json_id(invocation->out, &moment->id);
 	json_thread(invocation, moment->at.thread, moment->at.tsc);
 	json_cpu(invocation, moment->id.lane);
 	json_time(invocation, "time_ns", moment->at.tsc);

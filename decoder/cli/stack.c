@@ -1,4 +1,5 @@
 #include "decoder/cli/backtrace.h"
+#include "decoder/cli/fields.h"
 #include "decoder/cli/stack_options.h"
 
 static const char *at_text;

@@ -39,16 +39,3 @@ struct error *stacks_check(const struct invocation *invocation)
 		error_new("this bundle was recorded without Intel PT, so it holds no calls or instructions"),
 		"`flightpt threads` and `flightpt timeline` show who ran when");
 }
-
-void text_thread_title(Output *out, const struct thread *thread, uint64_t tsc)
-{
-	const struct identity *identity = thread_identity(thread, tsc);
-
-	if (thread->idle) {
-		output_printf(out, "idle thread of CPU %u", thread->idle_lane);
-		return;
-	}
-	output_printf(out, "thread %d%s", identity->tid, *identity->comm ? " " : "");
-	output_name(out, identity->comm, 0);
-	output_printf(out, " (pid %d)", thread->process->pid);
-}

@@ -20,6 +20,3 @@ Workers *stack_workers(struct invocation *invocation);
 
 /* Fails for a bundle that was recorded without PT. */
 MUST_CHECK struct error *stacks_check(const struct invocation *invocation);
-
-/* "thread 4711 redis-server (pid 4700)", without the end of the line. */
-void text_thread_title(Output *out, const struct thread *thread, uint64_t tsc);

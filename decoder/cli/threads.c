@@ -1,5 +1,6 @@
 #include "decoder/analysis/activity.h"
 #include "decoder/cli/command.h"
+#include "decoder/cli/fields.h"
 
 #define MIN_COMM_WIDTH 16
 #define MAX_COMM_WIDTH 40

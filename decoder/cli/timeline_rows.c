@@ -3,12 +3,12 @@
 #include <inttypes.h>
 
 #include "bundle/text.h"
+#include "decoder/cli/fields.h"
 
 #define NS_PER_SECOND 1000000000
 #define MAX_INDENT_LEVELS 32
 
 enum width {
-	TIME_WIDTH = 12,
 	WALL_WIDTH = 30,
 	CPU_WIDTH = 4,
 	TID_WIDTH = 8,
@@ -66,21 +66,13 @@ static uint64_t gap_ns(const struct invocation *invocation, const struct timelin
 	       timebase_ns(timebase, row->tsc);
 }
 
-static void json_id(Output *out, struct id id)
-{
-	char text[ID_TEXT_BYTES];
-
-	id_format(&id, text);
-	json_string(out, "id", text);
-}
-
 static void json_frame(const struct timeline_printer *printer, const struct timeline_row *row)
 {
 	Output *out = printer->invocation->out;
 
 	json_key(out, "function");
 	labels_write(printer->labels, row->frame->kind, row->frame->function);
-	json_id(out, row->frame->id);
+	json_id(out, &row->frame->id);
 	json_number(out, "depth", row->stack->count - 1);
 	if (row->closes)
 		json_string(out, "end", frame_end_name(row->frame->end));
@@ -91,8 +83,9 @@ static void json_frame(const struct timeline_printer *printer, const struct time
 static void json_span(struct invocation *invocation, const struct timeline_row *row)
 {
 	const struct span *span = row->span->span;
+	struct id id = id_of_event(invocation->trace, &row->span->batch->flow, span);
 
-	json_id(invocation->out, id_of_event(invocation->trace, &row->span->batch->flow, span));
+	json_id(invocation->out, &id);
 	if (span->state == SPAN_GAP) {
 		json_gap(invocation, span);
 		json_number(invocation->out, "duration_ns", (int64_t)gap_ns(invocation, row));
@@ -234,29 +227,20 @@ static size_t row_indent(const struct timeline_row *row)
 	return row->frame ? MIN(row->stack->count - 1, MAX_INDENT_LEVELS) : 0;
 }
 
-static void text_time(const struct timeline_printer *printer, uint64_t tsc)
-{
-	const struct timebase *timebase = &printer->invocation->trace->timebase;
-
-	if (timebase->timed)
-		output_time(printer->invocation->out, timebase_ns(timebase, tsc));
-	else
-		output_name(printer->invocation->out, "-", TIME_WIDTH);
-}
-
 static void text_head(struct timeline_printer *printer, const struct timeline_row *row)
 {
 	Output *out = printer->invocation->out;
 	uint32_t lane;
 
-	text_time(printer, row->tsc);
+	text_time(printer->invocation->out, &printer->invocation->trace->timebase, row->tsc);
 	if (printer->bounds) {
 		struct time_bounds bounds = row_bounds(row);
 
 		output_spaces(out, 2);
-		text_time(printer, bounds.earliest_tsc);
+		text_time(printer->invocation->out, &printer->invocation->trace->timebase,
+			  bounds.earliest_tsc);
 		output_spaces(out, 2);
-		text_time(printer, bounds.latest_tsc);
+		text_time(printer->invocation->out, &printer->invocation->trace->timebase, bounds.latest_tsc);
 	}
 	if (printer->wall) {
 		output_spaces(out, 2);

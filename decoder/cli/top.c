@@ -1,6 +1,7 @@
 #include "bundle/search.h"
 #include "decoder/analysis/activity.h"
 #include "decoder/analysis/profile.h"
+#include "decoder/cli/fields.h"
 #include "decoder/cli/stack_options.h"
 #include "decoder/cli/suggestion.h"
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "decoder/cli/fields.h"
 #include "decoder/cli/finding.h"
 #include "decoder/cli/stack_options.h"
 #include "decoder/cli/suggestion.h"
@@ -249,7 +250,7 @@ static void json_detour(struct invocation *invocation, const char *key, const Wh
 		return;
 	}
 	json_open(out, key, '{');
-	json_call_id(out, &detour->id);
+	json_id(out, &detour->id);
 	json_time(invocation, "time_ns", detour->tsc);
 	json_number(out, "duration_ns", (int64_t)detour_ns(invocation, detour));
 	json_spot(invocation, "branch", detour_spot(why, detour, detour->branch_ip));
@@ -265,7 +266,7 @@ static void json_why(struct invocation *invocation, const Why *why)
 	Output *out = invocation->out;
 
 	json_row_begin(out);
-	json_call_id(out, &why->call.id);
+	json_id(out, &why->call.id);
 	json_thread(invocation, why->call.thread, why->call.start_tsc);
 	json_string(out, "function", why->name);
 	json_time(invocation, "start_ns", why->call.start_tsc);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "decoder/cli/brief_stack.h"
+#include "decoder/cli/fields.h"
 
 #define STACK_LINES 8
 #define PATH_NAMES 8
