@@ -17,11 +17,6 @@ static void blame_clear(void *data)
 	callees_free(blame->meanwhile.callees);
 }
 
-static const struct frame *frame_at(const struct snapshot *snapshot, size_t index)
-{
-	return &g_array_index(snapshot->frames, struct frame, index);
-}
-
 /* What lies inside `last` is the scheduler's own work, and the recorder's hook. */
 static struct snapshot snapshot_down_to(const struct inquiry *inquiry, const struct thread *thread,
 					uint64_t tsc, const char *last)
@@ -37,8 +32,9 @@ static struct snapshot snapshot_down_to(const struct inquiry *inquiry, const str
 	struct snapshot snapshot = g_array_index(snapshots, struct snapshot, 0);
 
 	g_array_ref(snapshot.frames);
-	for (size_t count = snapshot.frames->len; count && frame_at(&snapshot, count - 1)->kernel; count--)
-		if (strcmp(frame_name(frame_at(&snapshot, count - 1)), last) == 0) {
+	for (size_t count = snapshot.frames->len; count && snapshot_frame(&snapshot, count - 1)->kernel;
+	     count--)
+		if (strcmp(frame_name(snapshot_frame(&snapshot, count - 1)), last) == 0) {
 			g_array_set_size(snapshot.frames, count);
 			snapshot.ip = 0;
 			break;
@@ -67,7 +63,7 @@ static size_t frames_to_marker(const struct snapshot *snapshot)
 {
 	size_t count = snapshot->frames->len;
 
-	while (count && frame_at(snapshot, count - 1)->kind == FRAME_FUNCTION)
+	while (count && snapshot_frame(snapshot, count - 1)->kind == FRAME_FUNCTION)
 		count--;
 	return count;
 }
@@ -78,7 +74,7 @@ static enum waker_kind waker_kind_of(const Trace *trace, const struct blame *bla
 {
 	const struct thread *waker = blame->wait.waker;
 	size_t count = frames_to_marker(&blame->waker);
-	bool in_system_call = count && frame_at(&blame->waker, count - 1)->kind == FRAME_SYSCALL;
+	bool in_system_call = count && snapshot_frame(&blame->waker, count - 1)->kind == FRAME_SYSCALL;
 	bool in_ksoftirqd =
 		(!count || !trace->manifest->traces_kernel) &&
 		g_str_has_prefix(thread_identity(waker, blame->wait.wake_tsc)->comm, "ksoftirqd/");

@@ -34,26 +34,16 @@ GPtrArray *crash_signals(const Trace *trace, const struct selection *selection)
 	return signals;
 }
 
-static struct frame *frame_at(const struct snapshot *stack, size_t index)
-{
-	return index < stack->frames->len ? &g_array_index(stack->frames, struct frame, index) : NULL;
-}
-
-static struct frame *top_frame(const struct snapshot *stack)
-{
-	return frame_at(stack, stack->frames->len - (size_t)1);
-}
-
 static void keep_frames(struct snapshot *stack, size_t count)
 {
 	if (count < stack->frames->len)
-		stack->ip = frame_at(stack, count)->call_ip;
+		stack->ip = snapshot_frame(stack, count)->call_ip;
 	g_array_set_size(stack->frames, count);
 }
 
 static void drop_kernel_frames(struct snapshot *stack)
 {
-	while (stack->frames->len && top_frame(stack)->kernel)
+	while (stack->frames->len && snapshot_top(stack)->kernel)
 		keep_frames(stack, stack->frames->len - 1);
 }
 
@@ -153,8 +143,8 @@ static const struct frame *find_handler(const Crash *crash)
 
 	for (size_t i = crash->stack.frames->len;
 	     is_fault_signal(signal->number) && signal->code <= 0 && i-- > 0;)
-		if (frame_at(&crash->stack, i)->kind == FRAME_SIGNAL)
-			return frame_at(&crash->stack, i);
+		if (snapshot_frame(&crash->stack, i)->kind == FRAME_SIGNAL)
+			return snapshot_frame(&crash->stack, i);
 	return NULL;
 }
 
@@ -170,9 +160,9 @@ static const char *const quitters[] = { "abort", "__assert_fail", "__chk_fail", 
 static const struct frame *find_giving_up(const Crash *crash)
 {
 	for (size_t i = 1; crash->signal->signal.number == SIGABRT && i < crash->stack.frames->len; i++)
-		if (is_named(frame_at(&crash->stack, i), protectors) ||
-		    is_named(frame_at(&crash->stack, i), quitters))
-			return frame_at(&crash->stack, i);
+		if (is_named(snapshot_frame(&crash->stack, i), protectors) ||
+		    is_named(snapshot_frame(&crash->stack, i), quitters))
+			return snapshot_frame(&crash->stack, i);
 	return NULL;
 }
 
@@ -233,7 +223,7 @@ static void take_refused_return(Crash *crash)
 
 	g_array_unref(stack->frames);
 	crash->bad_return = (struct bad_return){ .stack = crash->stack,
-						 .expected_ip = top_frame(&crash->stack)->return_ip };
+						 .expected_ip = snapshot_top(&crash->stack)->return_ip };
 	g_array_ref(stack->frames);
 }
 
@@ -256,7 +246,7 @@ static void blame_wild_call(Crash *crash)
 		crash->culprit = NULL;
 		return;
 	}
-	crash->culprit = frame_at(&crash->stack, crash->stack.frames->len - (size_t)2);
+	crash->culprit = snapshot_frame(&crash->stack, crash->stack.frames->len - (size_t)2);
 	crash->culprit_ip = top->call_ip ?: crash->culprit_ip;
 }
 
@@ -278,13 +268,13 @@ static void diagnose(const Trace *trace, Crash *crash, bool returned_astray)
 {
 	const struct signal_record *signal = &crash->signal->signal;
 
-	crash->culprit = crash->gave_up_in ? crash->gave_up_in - 1 : top_frame(&crash->stack);
+	crash->culprit = crash->gave_up_in ? crash->gave_up_in - 1 : snapshot_top(&crash->stack);
 	crash->culprit_ip = crash->gave_up_in ? crash->branches.ip : crash->stack.ip;
 	if (crash->gave_up_in && is_named(crash->gave_up_in, protectors)) {
 		crash->cause = CRASH_STACK_PROTECTOR;
 	} else if (returned_astray) {
 		crash->cause = CRASH_BAD_RETURN;
-		crash->culprit = top_frame(&crash->bad_return.stack);
+		crash->culprit = snapshot_top(&crash->bad_return.stack);
 		crash->culprit_ip = 0;
 	} else if (crash->branches.faulted && is_fault_signal(signal->number) &&
 		   (signal->code > 0 || crash->handled)) {
@@ -306,7 +296,7 @@ Crash *crash_examine(Workers *workers, const struct record *signal, uint64_t loo
 	if (handler) {
 		crash->handled = true;
 		crash->stack.tsc = handler->call_tsc - 1;
-		keep_frames(&crash->stack, handler - frame_at(&crash->stack, 0));
+		keep_frames(&crash->stack, handler - snapshot_frame(&crash->stack, 0));
 		drop_kernel_frames(&crash->stack);
 	}
 

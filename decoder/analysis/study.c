@@ -24,18 +24,6 @@ struct studying {
 	Graph *graph;
 };
 
-static guint id_hash(const void *key)
-{
-	const struct id *id = key;
-
-	return id->ordinal + id->unit * 65599;
-}
-
-static gboolean id_matches(const void *a, const void *b)
-{
-	return id_equal(a, b);
-}
-
 static bool is_aside(const struct frame *frame)
 {
 	return frame->kind == FRAME_INTERRUPT || frame->kind == FRAME_SIGNAL;
@@ -202,7 +190,7 @@ static void follow(Workers *workers, const struct selection *selection, const st
 {
 	const Trace *trace = workers_trace(workers);
 	g_autoptr(Stopwatch) stopwatch = stopwatch_new(trace, selection);
-	g_autoptr(GHashTable) by_id = g_hash_table_new(id_hash, id_matches);
+	g_autoptr(GHashTable) by_id = frame_table_new(NULL, NULL);
 	struct studying studying = { study, by_id, 0, stopwatch, trace->graph };
 	struct stack_pass pass = { .open = on_open,
 				   .close = on_close,

@@ -9,15 +9,10 @@
 #define MAX_JSON_FRAMES 4096
 #define MAX_KERNEL_NAMES 9
 
-static const struct frame *frame_at(const struct snapshot *stack, size_t index)
-{
-	return &g_array_index(stack->frames, struct frame, index);
-}
-
 /* Where the frame stands. Its `ip` is 0 if that is not known, as when its callee jumped elsewhere. */
 static struct spot frame_spot(const struct invocation *invocation, const struct snapshot *stack, size_t index)
 {
-	const struct frame *frame = frame_at(stack, index);
+	const struct frame *frame = snapshot_frame(stack, index);
 	struct spot spot = { stack->thread, stack->tsc, backtrace_ip(stack, index) };
 	struct mapping mapping = trace_mapping(invocation->trace, spot.thread, spot.ip, spot.tsc);
 	const struct function *function = symbols_function(invocation->symbols, &mapping, spot.ip);
@@ -44,7 +39,8 @@ static struct row find_repeats(const struct snapshot *stack, size_t end)
 	for (size_t period = 1; period <= MAX_PERIOD && end + period <= stack->frames->len; period++) {
 		size_t first = end;
 
-		while (first && is_alike(frame_at(stack, first - 1), frame_at(stack, first - 1 + period)))
+		while (first &&
+		       is_alike(snapshot_frame(stack, first - 1), snapshot_frame(stack, first - 1 + period)))
 			first--;
 		if (end - first >= MAX(MIN_FOLDED_FRAMES, 2 * period))
 			return (struct row){ end - (end - first) / period * period, end, period };
@@ -60,8 +56,10 @@ static GArray *fold(const struct snapshot *stack, bool join_kernel)
 	for (size_t end = stack->frames->len; end;) {
 		struct row row = find_repeats(stack, end);
 
-		while (join_kernel && !row.period && row.first && frame_at(stack, row.first)->function &&
-		       frame_at(stack, row.first)->kernel && frame_at(stack, row.first - 1)->kernel)
+		while (join_kernel && !row.period && row.first &&
+		       snapshot_frame(stack, row.first)->function &&
+		       snapshot_frame(stack, row.first)->kernel &&
+		       snapshot_frame(stack, row.first - 1)->kernel)
 			row.first--;
 		g_array_append_val(rows, row);
 		end = row.first;
@@ -84,20 +82,20 @@ static bool is_entry_code(const struct frame *frame)
 static void say_kernel_row(Output *out, const struct snapshot *stack, struct row row)
 {
 	for (size_t i = row.first, said = 0; i < row.end; i++) {
-		if (i > row.first && is_entry_code(frame_at(stack, i)))
+		if (i > row.first && is_entry_code(snapshot_frame(stack, i)))
 			continue;
 		if (said == MAX_KERNEL_NAMES / 2 && row.end - i > MAX_KERNEL_NAMES - said) {
 			output_text(out, " > ...");
 			i = row.end - (MAX_KERNEL_NAMES - said - 1);
 		}
 		output_text(out, said++ ? " > " : "");
-		output_name(out, frame_name(frame_at(stack, i)), 0);
+		output_name(out, frame_name(snapshot_frame(stack, i)), 0);
 	}
 }
 
 static void say_frame(const struct invocation *invocation, const struct snapshot *stack, size_t index)
 {
-	const struct frame *frame = frame_at(stack, index);
+	const struct frame *frame = snapshot_frame(stack, index);
 	struct spot spot = frame_spot(invocation, stack, index);
 
 	if (spot.ip || (frame->function && !frame->function->image && !frame->function->offset))
@@ -114,7 +112,7 @@ static void say_row(const struct invocation *invocation, const struct snapshot *
 	else if (row.period)
 		output_printf(invocation->out, "... those %zu frames, %zu more times", row.period,
 			      (row.end - row.first) / row.period);
-	else if (frame_at(stack, row.first)->kernel)
+	else if (snapshot_frame(stack, row.first)->kernel)
 		say_kernel_row(invocation->out, stack, row);
 	else
 		say_frame(invocation, stack, row.first);
@@ -159,7 +157,7 @@ void say_stack(const struct invocation *invocation, const struct snapshot *stack
 
 static void json_frame(const struct invocation *invocation, const struct snapshot *stack, size_t index)
 {
-	const struct frame *frame = frame_at(stack, index);
+	const struct frame *frame = snapshot_frame(stack, index);
 	struct spot spot = frame_spot(invocation, stack, index);
 	Output *out = invocation->out;
 

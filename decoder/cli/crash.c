@@ -51,13 +51,6 @@ static struct spot crash_spot(const Crash *crash, uint64_t ip)
 	return (struct spot){ crash->thread, crash->stack.tsc, ip };
 }
 
-static const struct frame *returner(const struct bad_return *bad)
-{
-	const GArray *frames = bad->stack.frames;
-
-	return frames->len ? &g_array_index(frames, struct frame, frames->len - 1) : NULL;
-}
-
 static void say_signal(const struct invocation *invocation, const struct record *record)
 {
 	const struct signal_record *signal = &record->signal;
@@ -95,7 +88,7 @@ static void say_bad_return(const struct invocation *invocation, const Crash *cra
 	else
 		output_printf(out, "%s earlier, a return went astray: ",
 			      DURATION(ns_between(invocation, bad->stack.tsc, crash->stack.tsc)));
-	output_name(out, frame_name(returner(bad)), 0);
+	output_name(out, frame_name(snapshot_top(&bad->stack)), 0);
 	output_text(out, bad->arrived ? " returned to "
 				      : " faulted as it returned, on a bad address or stack pointer");
 	if (bad->arrived)
@@ -136,7 +129,7 @@ static void say_cause(const struct invocation *invocation, const Crash *crash)
 			output_printf(out, ", %u frames deep", crash->stack.frames->len);
 		output_text(out, ".\n");
 	}
-	if (returner(&crash->bad_return))
+	if (snapshot_top(&crash->bad_return.stack))
 		say_bad_return(invocation, crash);
 }
 
@@ -233,12 +226,12 @@ static void json_bad_return(struct invocation *invocation, const Crash *crash)
 	const struct bad_return *bad = &crash->bad_return;
 	Output *out = invocation->out;
 
-	if (!returner(bad)) {
+	if (!snapshot_top(&bad->stack)) {
 		json_string(out, "bad_return", NULL);
 		return;
 	}
 	json_open(out, "bad_return", '{');
-	json_string(out, "function", frame_name(returner(bad)));
+	json_string(out, "function", frame_name(snapshot_top(&bad->stack)));
 	json_time(invocation, "time_ns", bad->stack.tsc);
 	json_spot(invocation, "expected", crash_spot(crash, bad->expected_ip));
 	if (bad->arrived)

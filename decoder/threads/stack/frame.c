@@ -41,3 +41,20 @@ struct time_bounds stack_bounds(const struct stack *stack)
 	return (struct time_bounds){ MIN(bounds.earliest_tsc, stack->tsc),
 				     MAX(bounds.latest_tsc, stack->tsc) };
 }
+
+static unsigned int id_hash(const void *key)
+{
+	const struct id *id = key;
+
+	return (id->lane * 31 + id->unit) * 1000003 + id->ordinal;
+}
+
+static gboolean ids_equal(const void *a, const void *b)
+{
+	return id_equal(a, b);
+}
+
+GHashTable *frame_table_new(GDestroyNotify free_id, GDestroyNotify free_value)
+{
+	return g_hash_table_new_full(id_hash, ids_equal, free_id, free_value);
+}

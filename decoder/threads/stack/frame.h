@@ -93,6 +93,9 @@ static inline uint32_t frame_index(const struct frame *frame)
 	return frame->function ? FRAME_KINDS + frame->function->index : frame->kind;
 }
 
+/* A table whose keys point to frames' ids. Either function may be NULL. */
+GHashTable *frame_table_new(GDestroyNotify free_id, GDestroyNotify free_value);
+
 /* Whether a closed frame was seen from its entry to its end. */
 static inline bool frame_is_whole(const struct frame *frame)
 {

@@ -78,6 +78,18 @@ struct snapshot {
 	bool too_deep, unread; /* as in struct stack */
 };
 
+/* Counted from the outermost; NULL past the innermost. */
+static inline struct frame *snapshot_frame(const struct snapshot *snapshot, size_t index)
+{
+	return index < snapshot->frames->len ? &g_array_index(snapshot->frames, struct frame, index) : NULL;
+}
+
+/* The innermost, or NULL. */
+static inline struct frame *snapshot_top(const struct snapshot *snapshot)
+{
+	return snapshot_frame(snapshot, snapshot->frames->len - (size_t)1);
+}
+
 /*
  * The stacks after all that happened up to `tsc`, as struct snapshot in the order of thread_compare(). They
  * are those of the selected threads that ran within the look-back and are not known to be gone. The

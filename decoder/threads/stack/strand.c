@@ -4,21 +4,9 @@
 /* A stack below this is never the one to be cut. */
 #define SHALLOW_FRAMES 4096
 
-static unsigned int id_hash(const void *key)
-{
-	const struct id *id = key;
-
-	return (id->lane * 31 + id->unit) * 1000003 + id->ordinal;
-}
-
-static gboolean ids_equal(const void *a, const void *b)
-{
-	return id_equal(a, b);
-}
-
 GHashTable *outer_frames_new(void)
 {
-	return g_hash_table_new_full(id_hash, ids_equal, g_free, (GDestroyNotify)g_array_unref);
+	return frame_table_new(g_free, (GDestroyNotify)g_array_unref);
 }
 
 struct strand *strand_new(struct ledger *ledger, const struct thread *thread)
