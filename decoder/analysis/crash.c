@@ -170,9 +170,7 @@ static struct bytes code_at(const Trace *trace, const Crash *crash, uint64_t ip)
 {
 	struct mapping mapping = trace_mapping(trace, crash->thread, ip, crash->stack.tsc);
 
-	if (!mapping.image || !mapping.image->content)
-		return (struct bytes){ 0 };
-	return content_read(mapping.image->content, ip - mapping.bias, INSN_MAX_BYTES);
+	return mapping_code(&mapping, ip, INSN_MAX_BYTES);
 }
 
 /* Whether all the memory that the instruction touches is on the stack. */

@@ -20,6 +20,14 @@ struct mapping {
 	uint64_t named_bias;
 };
 
+/* Up to `size` bytes from `ip` on; none if the bundle lacks the code. */
+static inline struct bytes mapping_code(const struct mapping *mapping, uint64_t ip, size_t size)
+{
+	if (!mapping->image || !mapping->image->content)
+		return (struct bytes){ 0 };
+	return content_read(mapping->image->content, ip - mapping->bias, size);
+}
+
 /* Starts as what `parent`, which may be NULL, held at `fork_tsc`. */
 Space *space_new(Space *parent, uint64_t fork_tsc);
 void space_free(Space *space);

@@ -27,9 +27,7 @@ struct bytes item_code(const Trace *trace, const struct item *item)
 	const struct mapping *mapping = item_mapping(trace, item);
 	uint8_t size = trace->graph->nodes[item->position.node].lengths[item->index_in_node];
 
-	if (!mapping->image || !mapping->image->content)
-		return (struct bytes){ 0 };
-	return content_read(mapping->image->content, item->ip - mapping->bias, size);
+	return mapping_code(mapping, item->ip, size);
 }
 
 void item_disassemble(const Trace *trace, const struct item *item, enum syntax syntax,

@@ -24,16 +24,9 @@ static bool is_stub(const struct function *function)
 		g_str_has_prefix(function->symbol, "__SCT__")); /* the kernel's static calls */
 }
 
-static struct bytes code_at(const struct mapping *mapping, uint64_t ip, size_t size)
-{
-	if (!mapping->image || !mapping->image->content)
-		return (struct bytes){ 0 };
-	return content_read(mapping->image->content, ip - mapping->bias, size);
-}
-
 static bool code_is(const struct mapping *mapping, uint64_t ip, const uint8_t *bytes, size_t size)
 {
-	struct bytes code = code_at(mapping, ip, size);
+	struct bytes code = mapping_code(mapping, ip, size);
 
 	return code.size == size && memcmp(code.data, bytes, size) == 0;
 }
@@ -48,7 +41,7 @@ enum call_use {
 /* Some calls are there only to push an address, on the stack or on the CPU's return predictor. */
 static enum call_use call_use_at(const struct mapping *mapping, uint64_t ip)
 {
-	struct bytes code = code_at(mapping, ip, CALL_BYTES + 1);
+	struct bytes code = mapping_code(mapping, ip, CALL_BYTES + 1);
 
 	if (code.size < CALL_BYTES || code.data[0] != OPCODE_CALL)
 		return CALL_REAL;
@@ -138,7 +131,8 @@ static void steering_add(struct steering *steering, ZydisMnemonic mnemonic,
 
 static struct steering steering_of(const struct mapping *mapping, const struct node *node)
 {
-	struct bytes code = code_at(mapping, mapping->bias + node->offset, node_bytes(node, node->insns - 1));
+	struct bytes code =
+		mapping_code(mapping, mapping->bias + node->offset, node_bytes(node, node->insns - 1));
 	struct steering steering = { 0 };
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction insn;
@@ -217,7 +211,7 @@ bool move_emulated(const Trace *trace, const struct thread *thread, uint64_t ip,
 		   const struct arrival *to, struct move *out)
 {
 	struct mapping mapping = trace_mapping(trace, thread, ip, tsc);
-	struct instruction insn = instruction_decode(code_at(&mapping, ip, INSN_MAX_BYTES));
+	struct instruction insn = instruction_decode(mapping_code(&mapping, ip, INSN_MAX_BYTES));
 	struct departure from = { .function = arrival_at(trace->symbols, &mapping, ip).function,
 				  .end_ip = ip + insn.length,
 				  .kind = insn.kind,
