@@ -1,6 +1,7 @@
 #include "decoder/analysis/order.h"
 
 #include "bundle/search.h"
+#include "decoder/code/names/file_line.h"
 
 #define CACHE_BITS 16
 #define NO_INSN UINT16_MAX
@@ -22,13 +23,6 @@ struct scan {
 	struct step_summary *cache;
 };
 
-static bool path_ends_with(const char *path, const char *end)
-{
-	size_t before = strlen(path) - strlen(end);
-
-	return g_str_has_suffix(path, end) && (before == 0 || *end == '/' || path[before - 1] == '/');
-}
-
 static const struct function *wanted_function(const struct scan *scan, const struct mapping *mapping,
 					      uint64_t ip)
 {
@@ -49,8 +43,7 @@ static bool is_landmark(const struct scan *scan, const struct mapping *mapping, 
 	for (size_t i = 0; i < scan->source->len; i++) {
 		const struct source_frame *frame = &g_array_index(scan->source, struct source_frame, i);
 
-		if (frame->line == landmark->line && frame->file &&
-		    path_ends_with(frame->file, landmark->file))
+		if (frame->line == landmark->line && path_ends_with(frame->file, landmark->file))
 			return true;
 	}
 	return false;

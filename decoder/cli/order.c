@@ -4,6 +4,7 @@
 #include "decoder/cli/finding.h"
 #include "decoder/cli/stack_options.h"
 #include "decoder/cli/suggestion.h"
+#include "decoder/code/names/file_line.h"
 
 /* How much of the timeline to suggest around the two. */
 #define MARGIN_NS 1000
@@ -35,19 +36,6 @@ static GArray *take_tid(const char **text)
 	return g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), tid);
 }
 
-/* Returns the FILE of FILE:LINE, or NULL. Free it with g_free(). */
-static char *split_line(const char *text, uint32_t *out_line)
-{
-	const char *colon = strrchr(text, ':');
-	uint64_t line;
-
-	if (!colon || !g_ascii_string_to_unsigned(colon + 1, 10, 1, INT32_MAX, &line, NULL))
-		return NULL;
-	*out_line = line;
-	text += g_str_has_prefix(text, "./") ? 2 : 0;
-	return g_strndup(text, colon - text);
-}
-
 static struct error *find_landmark(struct invocation *invocation, Workers *workers, struct operand *operand)
 {
 	const char *place = operand->text;
@@ -61,7 +49,7 @@ static struct error *find_landmark(struct invocation *invocation, Workers *worke
 
 	struct selection selection = invocation->selection;
 	struct landmark landmark = { .functions = functions };
-	g_autofree char *file = split_line(place, &landmark.line);
+	g_autofree char *file = file_line_split(place, &landmark.line);
 
 	landmark.file = file;
 	selection.tids = tids ?: selection.tids;

@@ -2,6 +2,7 @@
 #include "bundle/spelling.h"
 #include "decoder/code/names/binary.h"
 #include "decoder/code/names/demangle.h"
+#include "decoder/code/names/file_line.h"
 
 #define PLT_SUFFIX "@plt"
 #define ANONYMOUS_SCOPE "(anonymousnamespace)::"
@@ -186,16 +187,11 @@ static void search_offset(struct search *search, const GPtrArray *binaries, cons
 /* "parser.c:120". Returns false if the text is not of that form. */
 static bool search_line(struct search *search, const GPtrArray *binaries, const char *text)
 {
-	const char *colon = strrchr(text, ':');
-	uint32_t best = UINT32_MAX;
-	uint64_t line;
+	uint32_t best = UINT32_MAX, line = 0;
+	g_autofree char *file = file_line_split(text, &line);
 
-	if (!colon || !g_ascii_string_to_unsigned(colon + 1, 10, 1, INT32_MAX, &line, NULL))
+	if (!file)
 		return false;
-
-	const char *start = g_str_has_prefix(text, "./") ? text + 2 : text;
-	g_autofree char *file = g_strndup(start, colon - start);
-
 	for (size_t i = 0; i < binaries->len; i++) {
 		g_autoptr(GPtrArray) functions = g_ptr_array_new();
 		uint32_t found = binary_functions_at(binaries->pdata[i], file, line, functions);

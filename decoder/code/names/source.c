@@ -5,6 +5,7 @@
 
 #include "bundle/search.h"
 #include "decoder/code/names/demangle.h"
+#include "decoder/code/names/file_line.h"
 
 /* Scopes that are nested deeper than this are not looked into. */
 #define MAX_NESTING 256
@@ -248,16 +249,6 @@ void source_frames(Source *source, uint64_t address, GArray *out)
 	place_at_line(source, &unit->die, dwarf_getsrc_die(&unit->die, address), &frame);
 	if (function || frame.file)
 		g_array_insert_val(out, first, frame);
-}
-
-static bool path_ends_with(const char *path, const char *ending)
-{
-	if (!path || !g_str_has_suffix(path, ending))
-		return false;
-
-	size_t before = strlen(path) - strlen(ending);
-
-	return before == 0 || path[before - 1] == '/';
 }
 
 uint32_t source_addresses(Source *source, const char *file, uint32_t line, GArray *out)
