@@ -10,8 +10,6 @@
 #include "decoder/cli/options.h"
 #include "decoder/formats/import/import.h"
 
-#define MAX_JOBS 1024
-
 static struct {
 	const char *from, *to, *last;
 	GArray *lanes, *pids, *tids;
@@ -197,8 +195,8 @@ struct error *command_invoke(const struct command *command, int argc, char **arg
 					 .debug_dirs = shared.debug_dirs,
 					 .output_path = shared.output_path };
 
-	if (!err && (shared.jobs < 1 || shared.jobs > MAX_JOBS))
-		err = usage_error(error_new("-j takes a number from 1 to %d", MAX_JOBS));
+	if (!err && (shared.jobs < 1 || shared.jobs > WORKERS_MAX_JOBS))
+		err = usage_error(error_new("-j takes a number from 1 to %d", WORKERS_MAX_JOBS));
 	err = err ?: run(command, &invocation);
 	symbols_free(invocation.symbols);
 	trace_free(invocation.trace);

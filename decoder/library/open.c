@@ -1,8 +1,6 @@
 #include "decoder/analysis/activity.h"
 #include "decoder/library/handles.h"
 
-#define MAX_JOBS 1024U
-
 const char *flightpt_version(void)
 {
 	return FLIGHTPT_VERSION;
@@ -62,7 +60,7 @@ void flightpt_close(struct flightpt_trace *trace)
 
 void flightpt_set_jobs(struct flightpt_trace *trace, unsigned int jobs)
 {
-	trace->jobs = MIN(MAX(jobs, 1), MAX_JOBS);
+	trace->jobs = MIN(MAX(jobs, 1), WORKERS_MAX_JOBS);
 }
 
 static GArray *list_threads(const struct flightpt_trace *trace)

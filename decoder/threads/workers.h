@@ -3,6 +3,8 @@
 
 #include "decoder/flow/decoder.h"
 
+#define WORKERS_MAX_JOBS 1024
+
 typedef struct Workers Workers;
 
 /* Optional work that a worker does on each flow while it is still in that core's cache. */
