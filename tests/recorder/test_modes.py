@@ -80,3 +80,9 @@ def test_the_self_test_records_what_it_says(guest):
     bundle = guest.bundle("flightpt-self-test")
     flightpt("verify", bundle)
     assert calls(bundle, re.search(r"--pid (\d+)", said)[1])[function] == int(count)
+
+
+def test_only_the_stricter_lockdown_stops_it_and_is_named(guest):
+    assert guest.calls("integrity", "integrity")["step"] == 82
+    assert guest.text("confidentiality.status") == "1\n"
+    assert "lockdown=integrity" in guest.text("confidentiality.said")

@@ -34,3 +34,11 @@ flightpt-rec run --resolution 3us --size 200M -o load.fpt -- \
 	sh -c "$subject churn 5000000 & $subject churn 5000000; wait" 2>>recorder.log
 flightpt-rec doctor --user --size 100M >doctor.said 2>>recorder.log
 flightpt-rec doctor --user --size 100M --self-test >self-test.said 2>>recorder.log
+
+# Last, since a lockdown cannot be lifted.
+mount -t securityfs none /sys/kernel/security
+echo integrity >/sys/kernel/security/lockdown
+flightpt-rec run --resolution 3us --size 200M -o integrity.fpt -- \
+	sh -c "echo \$\$ >integrity.pid; exec $subject count 82" 2>>recorder.log
+echo confidentiality >/sys/kernel/security/lockdown
+refused confidentiality flightpt-rec doctor --user
