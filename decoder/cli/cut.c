@@ -16,8 +16,8 @@ const struct command cut_command = {
 	.name = "cut",
 	.arguments = "BUNDLE",
 	.summary = "Write a smaller bundle, of a time window or of chosen processes",
-	.examples = "  flightpt cut trace.fpt --last 20ms -o end.fpt\n"
-		    "  flightpt cut trace.fpt --comm redis-server -o redis.fpt",
+	.examples = "  flightpt cut app.fpt --last 20ms -o end.fpt\n"
+		    "  flightpt cut app.fpt --comm redis-server -o redis.fpt",
 	.flags = COMMAND_WRITES_PATH,
 	.run = cut_run,
 };

@@ -140,9 +140,9 @@ const struct command import_command = {
 	.name = "import",
 	.arguments = "SOURCE",
 	.summary = "Make a bundle from a perf.data, an LLDB trace or bare PT",
-	.examples = "  flightpt import perf.data -o trace.fpt\n"
-		    "  flightpt import saved/trace.json -o trace.fpt\n"
-		    "  flightpt import --raw trace.pt --cpu-model 6/85/4 --elf a.out -o trace.fpt",
+	.examples = "  flightpt import perf.data -o app.fpt\n"
+		    "  flightpt import saved/trace.json -o app.fpt\n"
+		    "  flightpt import --raw trace.pt --cpu-model 6/85/4 --elf a.out -o app.fpt",
 	.options =
 		(const struct command_option[]){
 			{ "sysroot", 0, "DIR", OPTION_TEXT, &options.sysroot,
