@@ -55,10 +55,3 @@ def gap_ns(bundle, cpu=None):
 
 def wall_s(text):
     return datetime.fromisoformat(text).timestamp()
-
-
-def window_s(bundle):
-    """The wall-clock times between which the bundle lies."""
-    (info,) = rows("info", bundle)
-    start = wall_s(info["start_wall"])
-    return start, start + info["duration_ns"] / 1e9
