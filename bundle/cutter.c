@@ -7,6 +7,10 @@
 #define PIECE_BYTES (64U << 10)
 /* The hardware's longest PSB period is 64 MiB, but nobody asks for more than a few KiB. */
 #define SEGMENT_MAX_BYTES (CHUNK_MAX_BYTES / 2)
+/* How long a chunk waits for a PSB with the host's time, without which its own end has none. */
+#define UNDATED_MAX_BYTES (CHUNK_MAX_BYTES / 4)
+/* More than the TSCs of two CPUs differ. */
+#define SKEW_TICKS (1U << 28)
 
 struct Cutter {
 	struct cutter_options options;
@@ -100,12 +104,25 @@ static void drop_segment(Cutter *cutter, size_t end_offset, uint64_t end_tsc, en
 	cutter->chunk.first_tsc = end_tsc;
 }
 
+/* A guest's TSC has an offset. Where the kernel is not traced, no PIP says that it is a guest's. */
+static bool is_guests(const Cutter *cutter, const struct psb_status *status, uint64_t near_tsc)
+{
+	uint64_t tsc = tsc_extend(status->tsc, near_tsc);
+
+	if (!status->has_tsc)
+		return status->in_guest;
+	return tsc < cutter->segment_tsc || (cutter->options.live && tsc > near_tsc + SKEW_TICKS);
+}
+
 static void take_psb(Cutter *cutter, size_t offset, const struct psb_status *status, uint64_t near_tsc)
 {
-	/* A guest's TSC can show in a host's trace, and a lane's time never goes back. */
+	bool guests = is_guests(cutter, status, near_tsc);
+	/* A lane's time never goes back. */
 	uint64_t floor_tsc = MAX(cutter->segment_tsc, cutter->chunk.first_tsc);
-	uint64_t tsc = status->has_tsc ? MAX(tsc_extend(status->tsc, near_tsc), floor_tsc) : floor_tsc;
-	enum gap_cause verdict = cutter->in_step ? segment_verdict(cutter, tsc) : GAP_NONE;
+	uint64_t tsc =
+		status->has_tsc && !guests ? MAX(tsc_extend(status->tsc, near_tsc), floor_tsc) : floor_tsc;
+	enum gap_cause verdict =
+		cutter->in_step ? segment_verdict(cutter, guests ? UINT64_MAX : tsc) : GAP_NONE;
 
 	cutter->searched_bytes = offset + PSB_BYTES;
 	if (!cutter->in_step) {
@@ -115,7 +132,8 @@ static void take_psb(Cutter *cutter, size_t offset, const struct psb_status *sta
 		cutter->gap_is_stored = false;
 	} else if (verdict) {
 		drop_segment(cutter, offset, tsc, verdict);
-	} else if (offset >= CHUNK_TARGET_BYTES || (cutter->chunk.flags & CHUNK_CONTINUES)) {
+	} else if (guests ? offset >= UNDATED_MAX_BYTES
+			  : offset >= CHUNK_TARGET_BYTES || (cutter->chunk.flags & CHUNK_CONTINUES)) {
 		emit(cutter, offset, tsc, status);
 	} else {
 		cutter->segment_offset = offset;

@@ -7,12 +7,13 @@ typedef struct Cutter Cutter;
 
 /* The packets between two PSBs. */
 struct psb_segment {
-	uint64_t start_tsc, end_tsc;
+	uint64_t start_tsc, end_tsc; /* the end is UINT64_MAX if it came in a guest */
 	bool starts_in_kernel;
 };
 
 struct cutter_options {
 	uint32_t lane;
+	bool live; /* each `near_tsc` was read after the bytes that it comes with were made */
 	/* Takes each chunk, ready for chunk_encode(). `raw` is valid during the call. */
 	void (*emit)(void *context, struct chunk *chunk, struct bytes raw);
 	/* Optional: says why a whole segment is to be left out, or GAP_NONE. */

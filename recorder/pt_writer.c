@@ -73,7 +73,7 @@ PtWriter *pt_writer_new(Ring *ring, uint32_t cpu, struct cpu_budget *budget)
 	writer->track = track_new(ring, STREAM_PT, cpu);
 	writer->budget = budget;
 	writer->cutter = cutter_new(&(struct cutter_options){
-		.lane = cpu, .emit = chunk_store, .drop = segment_verdict, .context = writer });
+		.lane = cpu, .live = true, .emit = chunk_store, .drop = segment_verdict, .context = writer });
 	return writer;
 }
 

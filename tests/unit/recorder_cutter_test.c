@@ -9,6 +9,7 @@
 #include "bundle/psb.h"
 
 #define SEGMENT_BYTES 4000
+#define NOW_TSC 1000000
 #define USER_IP 0x401000
 
 struct cut {
@@ -39,8 +40,8 @@ static int cut_begin(void **state)
 {
 	struct cut *cut = *state = g_new0(struct cut, 1);
 
-	cut->cutter = cutter_new(
-		&(struct cutter_options){ .emit = chunk_keep, .drop = segment_judge, .context = cut });
+	cut->cutter = cutter_new(&(struct cutter_options){
+		.live = true, .emit = chunk_keep, .drop = segment_judge, .context = cut });
 	cut->chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk));
 	cut->raw = g_byte_array_new();
 	return 0;
@@ -82,7 +83,7 @@ static GByteArray *segments(size_t count)
 
 static void feed(struct cut *cut, const GByteArray *trace, size_t from, size_t to)
 {
-	cutter_feed(cut->cutter, (struct bytes){ trace->data + from, to - from }, 1000);
+	cutter_feed(cut->cutter, (struct bytes){ trace->data + from, to - from }, NOW_TSC);
 }
 
 static void a_psb_is_found_at_every_alignment(G_GNUC_UNUSED void **state)
@@ -188,6 +189,32 @@ static void a_long_gap_changes_its_cause_at_a_flush(void **state)
 	assert_int_equal(chunk_at(cut, 2)->gap, GAP_NOT_TRACED);
 }
 
+/* In a trace of user code alone, nothing but its TSC shows that a PSB came in a guest. */
+static void check_guest_tsc(struct cut *cut, uint64_t guest_tsc)
+{
+	g_autoptr(GByteArray) trace = segments(100);
+
+	for (size_t i = 50; i < 80; i++)
+		memcpy(trace->data + i * SEGMENT_BYTES + PSB_BYTES + 1, to_le64(guest_tsc).bytes, 7);
+	cut->drop_from_tsc = 49500;
+	cut->drop_to_tsc = 50500;
+	feed(cut, trace, 0, trace->len);
+	cutter_flush(cut->cutter, 100500);
+	assert_int_equal(chunk_at(cut, 0)->raw_bytes, 80 * SEGMENT_BYTES);
+	assert_int_equal(chunk_at(cut, 0)->last_tsc, 81000);
+	assert_int_equal(chunk_at(cut, 1)->last_tsc, 100500);
+}
+
+static void a_guests_earlier_tsc_ends_no_chunk(void **state)
+{
+	check_guest_tsc(*state, 5);
+}
+
+static void a_guests_later_tsc_does_not_carry_time_off(void **state)
+{
+	check_guest_tsc(*state, 1ULL << 45);
+}
+
 #define CUT_TEST(name) cmocka_unit_test_setup_teardown(name, cut_begin, cut_end)
 
 int main(void)
@@ -199,6 +226,8 @@ int main(void)
 		CUT_TEST(a_loss_skips_to_the_next_psb),
 		CUT_TEST(dropped_segments_leave_a_gap_with_their_cause),
 		CUT_TEST(a_long_gap_changes_its_cause_at_a_flush),
+		CUT_TEST(a_guests_earlier_tsc_ends_no_chunk),
+		CUT_TEST(a_guests_later_tsc_does_not_carry_time_off),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,7 +19,7 @@ static struct bytes piece_at(const GByteArray *trace, size_t offset)
 	return (struct bytes){ trace->data + offset, MIN(PIECE_BYTES, trace->len - offset) };
 }
 
-static double time_recorder(const GByteArray *trace, uint64_t start_tsc, const char *folder)
+static double time_recorder(const GByteArray *trace, uint64_t end_tsc, const char *folder)
 {
 	g_autoptr(Ring) ring = NULL;
 
@@ -31,7 +31,7 @@ static double time_recorder(const GByteArray *trace, uint64_t start_tsc, const c
 
 	pt_writer_note_owner(writer, 0, false);
 	for (size_t offset = 0; offset < trace->len; offset += PIECE_BYTES)
-		pt_writer_feed(writer, piece_at(trace, offset), start_tsc);
+		pt_writer_feed(writer, piece_at(trace, offset), end_tsc);
 
 	double seconds = cpu_seconds() - start;
 
@@ -81,7 +81,7 @@ int main(int argc, char **argv)
 
 	for (int round = 0; round < ROUNDS; round++) {
 		recorder_s =
-			fmin(recorder_s, time_recorder(trace, bundle_manifest(bundle)->start_tsc, argv[2]));
+			fmin(recorder_s, time_recorder(trace, bundle_manifest(bundle)->end_tsc, argv[2]));
 		zstd_s = fmin(zstd_s, time_zstd(trace));
 	}
 	printf("{\"raw_bytes\": %u, \"recorder_cpu_s\": %f, \"zstd_cpu_s\": %f}\n", trace->len, recorder_s,
