@@ -174,6 +174,51 @@ static void a_child_has_its_parents_code_until_it_calls_exec(void **state G_GNUC
 	scene_expect(scene, "@8 1000 1001 [missing code]");
 }
 
+static void a_mapping_at_time_zero_comes_first_when_the_clocks_zero_wraps(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_with_code("90 0f05");
+
+	scene->manifest->tsc.time_zero = -50ULL;
+	scene->manifest->origin_tsc = 100;
+	scene_emit(scene, START "pge=1000 pgd");
+	scene_expect(scene, "@7 1000 1001");
+	assert_int_equal(timebase_ns(&scene->trace->timebase, 0), -100);
+}
+
+/* Broadwell has no MTC: time comes only with a PSB. */
+static void without_mtc_a_run_near_a_switch_has_no_owner(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads();
+
+	scene->manifest->cpu_model = 0x3d;
+	scene->manifest->pt_config &= ~PT_CONFIG_MTC;
+	scene_switch(scene, 500, 7, 8);
+	scene_emit(scene, "psb tsc=100 mode=64 psbend pge=1000 pgd psb tsc=200 mode=64 psbend pge=1000 pgd "
+			  "psb tsc=900 mode=64 psbend pge=1000 pgd");
+	scene_expect(scene, "@7 1000 1001 [owner unknown] @8 [owner unknown] 1000 1002");
+}
+
+static void dropped_mtcs_and_a_sleep_leave_the_owners_right(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads();
+
+	scene_switch(scene, 900, 7, 8);
+	scene_switch(scene, 50000, 8, 7);
+	scene_emit(scene, START "pge=1000 pgd mtc=26 mtc=3 pge=1000 pgd mtc=4 "
+				"tsc=60000 tma=15000,0 pge=1000 pgd mtc=153");
+	scene_expect(scene, "@7 1000 1001 @8 1000 1002 @7 1000 1001");
+}
+
+static void the_owner_outlasts_a_stop_and_start_in_the_kernel(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads_and_kernel();
+
+	scene_switch(scene, 106, 7, 8);
+	scene_emit(scene, START "pge=1000 tip=" K "0000 mtc=26 mtc=27 mtc=28 tnt=T fup=" K "0005 pgd "
+				"tsc=120 tma=30,0 pge=" K "0008 pip=host tip=1000 fup=1002 pgd");
+	scene_expect(scene, "@7 1000 1001 k0 @8 k7 [interrupt] k8 1000 [interrupt]");
+}
+
 int main(void)
 {
 	static const struct CMUnitTest tests[] = {
@@ -192,6 +237,10 @@ int main(void)
 		cmocka_unit_test(code_mapped_just_before_it_runs_is_found),
 		cmocka_unit_test(a_patch_takes_effect_in_a_running_loop),
 		cmocka_unit_test(a_child_has_its_parents_code_until_it_calls_exec),
+		cmocka_unit_test(a_mapping_at_time_zero_comes_first_when_the_clocks_zero_wraps),
+		cmocka_unit_test(without_mtc_a_run_near_a_switch_has_no_owner),
+		cmocka_unit_test(dropped_mtcs_and_a_sleep_leave_the_owners_right),
+		cmocka_unit_test(the_owner_outlasts_a_stop_and_start_in_the_kernel),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
