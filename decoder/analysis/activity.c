@@ -46,7 +46,7 @@ static void add_part(const Trace *trace, struct selection part, struct merged_sp
 	activity->thread = span->thread;
 	activity->instructions += end_insn - first_insn;
 	activity->calls += calls_between(trace->graph, &next.batch->flow, span, first_insn, end_insn);
-	activity->gaps += span->event == EVENT_GAP && starts_span;
+	activity->gaps += starts_span && selection_counts_gap(&part, &next.batch->flow, span);
 	activity->last_tsc = MIN(part.to_tsc, span->end_tsc);
 }
 

@@ -21,7 +21,6 @@ static void add_span(struct lane_coverage *lane, const struct span *span, uint64
 		lane->gap_ns[cause] += ns;
 	else
 		lane->decoded_ns += ns;
-	lane->gaps[cause] += span->event == EVENT_GAP;
 }
 
 static int image_compare(const void *a, const void *b)
@@ -53,6 +52,7 @@ struct coverage coverage_measure(Workers *workers, const struct selection *selec
 		size_t index = FIRST_WHERE(i, coverage.lanes->len, lanes[i].lane >= flow->unit.lane);
 
 		add_span(&lanes[index], next.span, selected_ns(trace, selection, next.span));
+		lanes[index].gaps[next.span->cause] += selection_counts_gap(selection, flow, next.span);
 		if (next.opens_batch)
 			flow_statistics_add(&lanes[index].statistics, &flow->statistics);
 		if (next.span->event == EVENT_GAP && next.span->image && next.span->cause != GAP_PROBE &&

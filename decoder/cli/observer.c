@@ -66,9 +66,10 @@ static void show_progress(Observer *observer, uint64_t tsc)
 	observer->progress_shown = true;
 }
 
-static bool is_selected_gap(const struct selection *selection, const struct span *span)
+static bool is_selected_gap(const struct selection *selection, const struct flow *flow,
+			    const struct span *span)
 {
-	return span->event == EVENT_GAP && span->end_tsc >= selection->from_tsc &&
+	return selection_counts_gap(selection, flow, span) && span->end_tsc >= selection->from_tsc &&
 	       span->start_tsc <= selection->to_tsc &&
 	       selection_has_thread_at(selection, span->thread, span->start_tsc);
 }
@@ -88,7 +89,7 @@ void observer_observe(void *context, const struct flow *flow)
 	if (observer->on_terminal)
 		show_progress(observer, flow->unit.from_tsc);
 	for (const struct span *span = flow->spans; span < flow->spans + flow->span_count; span++) {
-		if (!is_selected_gap(&observer->invocation->selection, span))
+		if (!is_selected_gap(&observer->invocation->selection, flow, span))
 			continue;
 		if (!counted && !is_first_sight(observer, &flow->unit))
 			return;

@@ -154,13 +154,13 @@ static void end_unit(struct builder *builder, enum gap_cause missing, const stru
 		     enum gap_cause cause_after)
 {
 	struct draft_span *last = tape_last(&builder->tape);
+	bool cut_short = !missing && builder->tape.running && !tail->has_next_ip && cause_after;
 
-	if (missing)
-		builder_gap(builder, missing, 0);
+	builder->tape.flow->gap_goes_on = cut_short;
+	if (missing || cut_short)
+		builder_gap(builder, missing ?: cause_after, 0);
 	else if (builder->tape.running && tail->has_next_ip)
 		last->span.next_ip = tail->next_ip;
-	else if (builder->tape.running && cause_after)
-		builder_gap(builder, cause_after, 0);
 	else if (builder->tape.running)
 		builder_pause(builder, EVENT_PAUSE, 0);
 	owners_close(&builder->owners);
@@ -200,6 +200,7 @@ void decoder_run(Decoder *decoder, const struct unit *unit, enum engine engine, 
 
 	flow->unit = *unit;
 	flow->statistics = (struct flow_statistics){ 0 };
+	flow->gap_goes_on = false;
 	g_byte_array_set_size(decoder->packets, 0);
 	g_array_set_size(decoder->outages, 0);
 	schedule_slices(decoder->trace->schedule, unit->lane, unit->from_tsc, unit->to_tsc, decoder->slices);

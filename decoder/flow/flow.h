@@ -87,6 +87,7 @@ struct flow {
 	size_t span_count, step_count, tick_count;
 	size_t span_room, step_room, tick_room;
 	struct flow_statistics statistics;
+	bool gap_goes_on; /* the last span is a gap that the next unit, a hole, continues */
 	uint64_t period_ticks; /* of MTC packets; 0 without them */
 };
 

@@ -55,6 +55,13 @@ bool selection_has_thread(const struct selection *selection, const struct thread
 	return false;
 }
 
+bool selection_counts_gap(const struct selection *selection, const struct flow *flow, const struct span *span)
+{
+	bool goes_on = flow->gap_goes_on && span == &flow->spans[flow->span_count - 1];
+
+	return span->event == EVENT_GAP && !(goes_on && span->end_tsc <= selection->to_tsc);
+}
+
 void selection_clip(const struct selection *selection, const struct flow *flow, const struct span *span,
 		    uint64_t *first_insn, uint64_t *end_insn)
 {

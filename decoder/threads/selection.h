@@ -23,6 +23,10 @@ bool selection_has_thread_at(const struct selection *selection, const struct thr
 /* By any id and name that it ever had. */
 bool selection_has_thread(const struct selection *selection, const struct thread *thread);
 
+/* Whether the span counts as a gap. A loss that cuts a run short has two spans, and counts once. */
+bool selection_counts_gap(const struct selection *selection, const struct flow *flow,
+			  const struct span *span);
+
 /* The ordinals of the span's instructions that lie in the selected time: [*first, *end). */
 void selection_clip(const struct selection *selection, const struct flow *flow, const struct span *span,
 		    uint64_t *first_insn, uint64_t *end_insn);

@@ -1,5 +1,7 @@
 /* What real silicon emits and the virtual machine does not. The right answers are read off the code by eye.
  */
+#include "decoder/analysis/activity.h"
+#include "decoder/analysis/coverage.h"
 #include "decoder/flow/errata.h"
 #include "tests/unit/support/scene.h"
 
@@ -179,6 +181,34 @@ static void a_loss_is_told_apart_from_an_overflow(void **state G_GNUC_UNUSED)
 	scene_expect(scene, "@7 1000 1001 [lost] [lost] 1008");
 }
 
+static uint64_t gaps_between(Workers *workers, uint64_t from_tsc, uint64_t to_tsc)
+{
+	struct selection selection = { .from_tsc = from_tsc, .to_tsc = to_tsc };
+	g_autoptr(GArray) activities = activity_measure(workers, &selection);
+	struct coverage coverage = coverage_measure(workers, &selection);
+	uint64_t gaps = g_array_index(coverage.lanes, struct lane_coverage, 0).gaps[GAP_LOST];
+
+	coverage_clear(&coverage);
+	assert_int_equal(g_array_index(activities, struct activity, 0).gaps, gaps);
+	return gaps;
+}
+
+static void a_loss_that_cuts_a_run_short_is_one_gap(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_with_code(LOOPS);
+
+	scene_emit(scene, START "tnt=T");
+	cutter_lose(draft_cutter(scene->draft, 0), GAP_LOST, 150);
+	scene_emit(scene, "psb tsc=900 mode=64 fup=1008 psbend pgd");
+
+	g_autoptr(Workers) workers = workers_new(scene_open(scene), 1, NULL);
+
+	assert_int_equal(gaps_between(workers, 101, 1000), 1);
+	assert_int_equal(gaps_between(workers, 101, 149), 1);
+	assert_int_equal(gaps_between(workers, 101, 150), 1);
+	assert_int_equal(gaps_between(workers, 151, 1000), 1);
+}
+
 static void a_flush_continues_without_a_psb_and_shows_its_pause(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Scene) scene = scene_with_code(ONE_CALL);
@@ -198,6 +228,7 @@ int main(void)
 		cmocka_unit_test(a_tip_that_may_be_deferred_is_no_place_to_resume),
 		cmocka_unit_test(skipped_bytes_are_reported),
 		cmocka_unit_test(a_loss_is_told_apart_from_an_overflow),
+		cmocka_unit_test(a_loss_that_cuts_a_run_short_is_one_gap),
 		cmocka_unit_test(a_flush_continues_without_a_psb_and_shows_its_pause),
 	};
 	struct CMUnitTest tests[G_N_ELEMENTS(examples) + G_N_ELEMENTS(others)];

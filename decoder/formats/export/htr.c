@@ -361,7 +361,8 @@ static bool read_trace(struct htr *htr)
 	bool grew = false;
 
 	while (!output_failed(job->out) && (item = cursor_step(cursor, FORWARDS))) {
-		if (!item->span->thread)
+		if (!item->span->thread || (item->kind != ITEM_INSN &&
+					    !selection_counts_gap(job->selection, item->flow, item->span)))
 			continue;
 		if (!hierarchy || hierarchy->thread != item->span->thread)
 			hierarchy = hierarchy_of(htr, item->span->thread);
