@@ -1,7 +1,9 @@
 #include "decoder/cli/insn_rows.h"
 
-#include "decoder/cli/fields.h"
 #include <inttypes.h>
+
+#include "decoder/analysis/activity.h"
+#include "decoder/cli/fields.h"
 
 enum width {
 	ID_WIDTH = 18,
@@ -303,12 +305,9 @@ void row_write_insn(struct row_writer *writer, const struct item *item)
 		text_insn(writer, item);
 }
 
-/* From the row's time, which is the start of the selection for a gap that began before it. */
 static uint64_t gap_duration_ns(const struct row_writer *writer, const struct item *item)
 {
-	const struct timebase *timebase = &writer->invocation->trace->timebase;
-
-	return timebase_ns(timebase, item->span->end_tsc) - timebase_ns(timebase, item->tsc);
+	return selected_ns(writer->invocation->trace, &writer->invocation->selection, item->span);
 }
 
 static void json_event(const struct row_writer *writer, const struct item *item, const struct event *event)
