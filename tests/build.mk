@@ -28,9 +28,12 @@ $(PROGRAMS)/deterministic: PROGRAM_FLAGS := -static -nostdlib -fno-stack-protect
 
 include $(wildcard tests/*/build.mk)
 
+# Each may run a virtual machine with several CPUs.
+TEST_JOBS ?= 2
+
 .PHONY: test test-build
 test-build: all vm $(BUILD)/tools/single-step $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 test: packages
 	+@$(PARALLEL_MAKE) test-build
-	@$(RUN_PYTHON) -m pytest $(TESTS)
+	@$(RUN_PYTHON) -m pytest --numprocesses=$(TEST_JOBS) --dist=loadgroup $(TESTS)

@@ -33,6 +33,15 @@ def pytest_collect_file(file_path, parent):
         return CmockaProgram.from_parent(parent, path=file_path)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keeps the tests that share recordings in one process: mostly a folder's."""
+    for item in items:
+        alone = item.path.parent.name in ("recorded", "recorder", "robustness")
+        name = item.path.stem if alone else item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(name))
+
+
 def pytest_unconfigure(config):
     """Ends the output with totals in one fixed form."""
     reporter = config.pluginmanager.get_plugin("terminalreporter")
