@@ -6,6 +6,7 @@ struct settling {
 	struct flow *flow;
 	const GArray *slices;
 	const struct outage *outage, *outages_end;
+	int32_t entered, left; /* the slices of the last shares, and of the last that reached its end */
 };
 
 /* A cycle estimate may overshoot the next true time. */
@@ -93,6 +94,36 @@ static void append_with_outages(struct settling *settling, struct span *rest, ui
 	append_until(settling->flow, rest, tsc);
 }
 
+/* Time without an owner is in no thread, so those that had the lane at its ends get a gap of no length. */
+static void append_doubt(struct flow *flow, struct span span, const struct thread *thread)
+{
+	bool without_pt = flow->unit.hole && span.state == SPAN_PAUSED;
+
+	if (!thread || thread->idle || without_pt)
+		return;
+	span.thread = thread;
+	span.state = SPAN_GAP;
+	span.event = EVENT_GAP;
+	span.cause = GAP_OWNER_UNKNOWN;
+	span.ip = span.payload = 0;
+	append_until(flow, &span, span.start_tsc);
+}
+
+static void append_share(struct settling *settling, struct span *rest, int32_t index, uint64_t tsc)
+{
+	const struct slice *slice = &g_array_index(settling->slices, struct slice, index);
+
+	if (index > settling->entered && slice->start_tsc >= settling->flow->unit.from_tsc)
+		append_doubt(settling->flow, *rest, slice->first_owner);
+	settling->entered = MAX(settling->entered, index);
+	rest->thread = slice->thread;
+	append_with_outages(settling, rest, tsc);
+	if (index > settling->left && index + 1U < settling->slices->len && slice[1].start_tsc <= tsc) {
+		append_doubt(settling->flow, *rest, slice->last_owner);
+		settling->left = index;
+	}
+}
+
 /* Each thread that had the lane meanwhile, or may have been the owner, gets its share. */
 static void append_shares(struct settling *settling, const struct draft_span *draft, struct span rest)
 {
@@ -106,8 +137,7 @@ static void append_shares(struct settling *settling, const struct draft_span *dr
 		bool more = index + 1U < settling->slices->len &&
 			    (slices[index + 1].start_tsc < rest.end_tsc || index < last);
 
-		rest.thread = slices[index].thread;
-		append_with_outages(settling, &rest, more ? slices[index + 1].start_tsc : rest.end_tsc);
+		append_share(settling, &rest, index, more ? slices[index + 1].start_tsc : rest.end_tsc);
 		if (!more)
 			return;
 	}
@@ -140,7 +170,8 @@ static void settle_span(struct settling *settling, const struct draft_span *draf
 void tape_settle(struct tape *tape, const GArray *slices, const GArray *outages)
 {
 	struct flow *flow = tape->flow;
-	struct settling settling = { flow, slices, (const struct outage *)outages->data, NULL };
+	struct settling settling = { flow, slices,   (const struct outage *)outages->data,
+				     NULL, NO_SLICE, NO_SLICE };
 	uint64_t start_tsc = flow->unit.from_tsc;
 	size_t count = tape->spans->len;
 

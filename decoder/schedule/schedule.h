@@ -24,6 +24,7 @@ struct schedule_event {
 struct slice {
 	uint64_t start_tsc;
 	const struct thread *thread; /* NULL where switch records are missing */
+	const struct thread *first_owner, *last_owner; /* of such a slice, where the records around it tell */
 	bool switched_in; /* it starts at a switch record */
 };
 

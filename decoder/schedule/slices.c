@@ -30,7 +30,9 @@ static struct slice *last_slice(const struct chain *chain)
 
 static void add_slice(struct chain *chain, uint64_t tsc, const struct thread *thread, bool switched_in)
 {
-	struct slice slice = { MAX(tsc, last_slice(chain)->start_tsc), thread, switched_in };
+	struct slice slice = { .start_tsc = MAX(tsc, last_slice(chain)->start_tsc),
+			       .thread = thread,
+			       .switched_in = switched_in };
 
 	g_array_append_val(chain->slices, slice);
 	chain->complete_from_tsc = NEVER;
@@ -44,6 +46,8 @@ static void confirm_owner(struct chain *chain, const struct thread *thread, uint
 	if (!thread || last->thread == thread)
 		return;
 	if (!last->thread) {
+		if (last->first_owner)
+			last->last_owner = thread;
 		if (chain->complete_from_tsc <= tsc)
 			add_slice(chain, chain->complete_from_tsc, thread, false);
 	} else if (last->thread->heir == thread) {
@@ -51,7 +55,8 @@ static void confirm_owner(struct chain *chain, const struct thread *thread, uint
 		if (thread_identity(thread, tsc)->tid == thread->process->pid)
 			last->thread = thread;
 	} else if (thread->heir != last->thread) {
-		last->thread = NULL;
+		last->first_owner = g_steal_pointer(&last->thread);
+		last->last_owner = thread;
 	}
 }
 
@@ -67,8 +72,10 @@ static void take_event(struct chain *chain, const struct schedule_event *event)
 	if (event->kind == RECORD_LOSS) {
 		uint64_t until_tsc =
 			inside_loss ? MAX(chain->complete_from_tsc, event->until_tsc) : event->until_tsc;
+		const struct thread *owner = last_slice(chain)->thread;
 
 		add_slice(chain, event->tsc, NULL, false);
+		last_slice(chain)->first_owner = owner;
 		chain->complete_from_tsc = until_tsc;
 	} else if (inside_loss || !names_owner(event)) {
 		return;

@@ -104,10 +104,13 @@ static bool is_needed(Merge *merge, const struct unit *unit)
 
 	if (merge->trace->manifest->traces_kernel && first > 0)
 		first--; /* its stack may not have been left yet */
-	for (size_t i = first; i <= last; i++)
-		if (selection_has_thread(&merge->selection,
-					 g_array_index(merge->slices, struct slice, i).thread))
+	for (size_t i = first; i <= last; i++) {
+		const struct slice *slice = &g_array_index(merge->slices, struct slice, i);
+
+		if (selection_has_thread(&merge->selection, slice->thread ?: slice->first_owner) ||
+		    selection_has_thread(&merge->selection, slice->last_owner))
 			return true;
+	}
 	return false;
 }
 

@@ -1,4 +1,5 @@
 /* Whose instructions they are, and which code they ran. MTC n reads 4n ticks. */
+#include "decoder/analysis/activity.h"
 #include "tests/unit/support/scene.h"
 
 #define START "psb tsc=100 tma=25,0 mode=64 psbend "
@@ -69,7 +70,29 @@ static void a_break_in_the_chain_of_switches_leaves_the_owner_unknown(void **sta
 
 	scene_switch(scene, 500, 9, 8);
 	scene_emit(scene, START "pge=1000 pgd mtc=26 tsc=600 pge=1000 pgd");
-	scene_expect(scene, "[owner unknown] @8 1000 1002");
+	scene_expect(scene, "[owner unknown] @9 [owner unknown] @8 1000 1002");
+}
+
+static void a_thread_that_loses_a_turn_has_a_gap_when_it_alone_is_selected(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_threads();
+
+	scene_switch(scene, 110, 7, 8);
+	scene_switch(scene, 500, 9, 7);
+	scene_emit(scene, START "pge=1000 pgd mtc=26 mtc=30 pge=1000 pgd mtc=31 tsc=600 pge=1000 pgd");
+
+	g_autoptr(Workers) workers = workers_new(scene_open(scene), 1, NULL);
+
+	for (int32_t tid = 8; tid <= 9; tid++) {
+		struct selection selection = selection_all(scene->trace);
+
+		selection.thread = tasks_find(scene->trace->tasks, 0, tid, tid, 200);
+
+		g_autoptr(GArray) activities = activity_measure(workers, &selection);
+
+		assert_int_equal(activities->len, 1);
+		assert_int_equal(g_array_index(activities, struct activity, 0).gaps, 1);
+	}
 }
 
 static void a_recorded_loss_hides_the_owner_only_while_it_lasts(void **state G_GNUC_UNUSED)
@@ -80,7 +103,7 @@ static void a_recorded_loss_hides_the_owner_only_while_it_lasts(void **state G_G
 	scene_switch(scene, 900, 8, 7);
 	scene_emit(scene,
 		   START "pge=1000 pgd mtc=26 tsc=300 pge=1000 pgd tsc=310 tsc=500 pge=1000 pgd tsc=600");
-	scene_expect(scene, "@7 1000 1001 @-1 [owner unknown] @8 1000 1002");
+	scene_expect(scene, "@7 1000 1001 [owner unknown] @-1 [owner unknown] @8 [owner unknown] 1000 1002");
 }
 
 static void with_kernel_trace_the_owner_changes_at_the_stack_switch(void **state G_GNUC_UNUSED)
@@ -227,6 +250,7 @@ int main(void)
 		cmocka_unit_test(a_run_that_outlasts_the_doubt_has_its_owner),
 		cmocka_unit_test(the_idle_thread_runs_no_user_code),
 		cmocka_unit_test(a_break_in_the_chain_of_switches_leaves_the_owner_unknown),
+		cmocka_unit_test(a_thread_that_loses_a_turn_has_a_gap_when_it_alone_is_selected),
 		cmocka_unit_test(a_recorded_loss_hides_the_owner_only_while_it_lasts),
 		cmocka_unit_test(with_kernel_trace_the_owner_changes_at_the_stack_switch),
 		cmocka_unit_test(switches_within_one_period_pair_in_order),
