@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
 #define TSC_MAX_SHIFT 32
 
 struct tsc_parameters {

@@ -7,9 +7,6 @@
 #include "bundle/clock.h"
 #include "recorder/perf_buffer.h"
 
-#define NS_PER_SECOND 1000000000ULL
-#define NS_PER_MS 1000000ULL
-
 typedef struct Timebase Timebase;
 
 static inline uint64_t tsc_now(void)

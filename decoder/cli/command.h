@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/code/names/symbols.h"
-#include "decoder/formats/output.h"
+#include "decoder/formats/json.h"
 #include "decoder/threads/merge.h"
 
 enum option_type {

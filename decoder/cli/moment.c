@@ -1,8 +1,6 @@
 #include "bundle/quantity.h"
 #include "decoder/cli/command.h"
 
-#define NS_PER_SECOND 1000000000ULL
-
 static struct error *offset_parse(const Trace *trace, uint64_t base_tsc, const char *text, uint64_t *out_tsc)
 {
 	uint64_t ns = 0, base_ns = timebase_ns(&trace->timebase, MAX(base_tsc, trace->manifest->origin_tsc));

@@ -5,7 +5,6 @@
 #include "bundle/text.h"
 #include "decoder/cli/fields.h"
 
-#define NS_PER_SECOND 1000000000
 #define MAX_INDENT_LEVELS 32
 
 enum width {

@@ -1,5 +1,5 @@
 /*
- * Buffered text and JSON, fast enough for a row per instruction. The first failure to write is remembered,
+ * Buffered text, fast enough for a row per instruction. The first failure to write is remembered,
  * and what follows is dropped: long loops check output_failed(), and output_finish() gives the reason.
  */
 #pragma once
@@ -64,6 +64,7 @@ void output_spaces(Output *out, size_t count);
 void output_name(Output *out, const char *name, size_t width);
 /* Right-aligned in at least `width` columns. */
 void output_number(Output *out, uint64_t number, size_t width);
+void output_signed(Output *out, int64_t number);
 /* "0x400ba7" */
 void output_hex(Output *out, uint64_t number);
 /* A moment, in seconds with nine decimals and an "s", which --from and --at take back: "0.001234567s" */
@@ -72,19 +73,3 @@ void output_time(Output *out, int64_t ns);
 /* "87 ns", "1.23 us", "45.6 ms", "7.89 s" */
 #define DURATION_TEXT_BYTES 24
 const char *duration_format(uint64_t ns, char out[DURATION_TEXT_BYTES]);
-
-/* A row is an object on a line of its own. A key is ours, and is NULL inside an array. */
-void json_row_begin(Output *out);
-void json_row_end(Output *out);
-/* `bracket` is one of { [ and } ]. */
-void json_open(Output *out, const char *key, char bracket);
-void json_close(Output *out, char bracket);
-/* The key alone, for a value that the caller writes. */
-void json_key(Output *out, const char *key);
-/* NULL gives null. Any bytes come out as valid JSON that is also safe in a terminal and in an HTML script. */
-void json_string(Output *out, const char *key, const char *value);
-void json_number(Output *out, const char *key, int64_t value);
-void json_bool(Output *out, const char *key, bool value);
-/* As strings, which keep all 64 bits. */
-void json_address(Output *out, const char *key, uint64_t value);
-void json_tsc(Output *out, const char *key, uint64_t value);

@@ -5,8 +5,6 @@
 
 #include "bundle/search.h"
 
-#define NS_PER_SECOND 1000000000
-
 uint64_t timebase_ticks(const struct timebase *timebase, uint64_t duration_ns)
 {
 	unsigned __int128 ticks = ((unsigned __int128)duration_ns << timebase->parameters.time_shift) /

@@ -3,6 +3,7 @@
  * exact where times are equal or a reader rounds them.
  */
 #include "decoder/formats/export/viewer.h"
+#include "decoder/formats/json.h"
 
 struct chrome {
 	struct viewer viewer;

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "bundle/file.h"
-#include "decoder/formats/append.h"
 
 #define AT_END UINT64_MAX
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._+-"
@@ -80,44 +79,11 @@ void folder_append(Folder *folder, const char *name, struct bytes bytes)
 	folder_overwrite(folder, name, AT_END, bytes);
 }
 
-static void append_elf_header(GByteArray *out, uint16_t type, size_t segment_count)
-{
-	g_byte_array_append(out,
-			    (const uint8_t[EI_NIDENT]){ ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
-							ELFDATA2LSB, EV_CURRENT },
-			    EI_NIDENT);
-	append_le(out, type, 2);
-	append_le(out, EM_X86_64, 2);
-	append_le(out, EV_CURRENT, 4);
-	append_le(out, 0, 8); /* no entry point */
-	append_le(out, sizeof(Elf64_Ehdr), 8);
-	append_le(out, 0, 8); /* no section headers */
-	append_le(out, 0, 4); /* no flags */
-	append_le(out, sizeof(Elf64_Ehdr), 2);
-	append_le(out, sizeof(Elf64_Phdr), 2);
-	append_le(out, segment_count, 2);
-	append_padding(out);
-}
-
 void folder_add_elf(Folder *folder, const char *name, uint16_t type, const struct elf_segment *segments,
 		    size_t count)
 {
-	g_autoptr(GByteArray) headers = g_byte_array_new();
-	uint64_t offset = sizeof(Elf64_Ehdr) + count * sizeof(Elf64_Phdr);
+	g_autoptr(GByteArray) headers = elf_wrapper_new(type, segments, count);
 
-	append_elf_header(headers, type, count);
-	for (size_t i = 0; i < count; offset += segments[i++].bytes.size) {
-		const uint64_t words[] = { (uint64_t)(PF_R | PF_X) << 32 | PT_LOAD,
-					   offset,
-					   segments[i].address,
-					   0,
-					   segments[i].bytes.size,
-					   segments[i].bytes.size,
-					   1 };
-
-		for (size_t w = 0; w < G_N_ELEMENTS(words); w++)
-			append_le(headers, words[w], sizeof(*words));
-	}
 	folder_append(folder, name, (struct bytes){ headers->data, headers->len });
 	for (size_t i = 0; i < count; i++)
 		folder_append(folder, name, segments[i].bytes);

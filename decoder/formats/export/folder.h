@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/code/image.h"
+#include "decoder/formats/export/elf_wrapper.h"
 
 typedef struct Folder Folder;
 
@@ -17,17 +18,9 @@ const char *folder_path(const Folder *folder);
 void folder_append(Folder *folder, const char *name, struct bytes bytes);
 void folder_overwrite(Folder *folder, const char *name, uint64_t offset, struct bytes bytes);
 
-struct elf_segment {
-	uint64_t address;
-	struct bytes bytes;
-};
-
 /* Writes bare code as an x86-64 ELF file of this e_type. */
 void folder_add_elf(Folder *folder, const char *name, uint16_t type, const struct elf_segment *segments,
 		    size_t count);
-
-/* Where the code starts in such a file, if it has one segment. */
-#define WRAPPED_CODE_OFFSET 120
 
 /* These write a file once, named after the image, and return its name, which the folder keeps. */
 const char *folder_add_file(Folder *folder, const struct image *image);

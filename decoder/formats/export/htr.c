@@ -7,6 +7,7 @@
 
 #include "decoder/formats/export/captions.h"
 #include "decoder/formats/export/export.h"
+#include "decoder/formats/json.h"
 #include "decoder/threads/item.h"
 
 /* Past this many events, Perfetto's UI and chrome://tracing run out of memory. */

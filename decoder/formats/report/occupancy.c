@@ -1,5 +1,7 @@
 #include "decoder/formats/report/occupancy.h"
 
+#include "decoder/formats/json.h"
+
 /* All lanes together are divided this finely. */
 #define CELLS 60000
 #define MAX_NAMED_FILES 5

@@ -2,6 +2,7 @@
 
 #include "decoder/formats/export/flames.h"
 #include "decoder/formats/export/marks.h"
+#include "decoder/formats/json.h"
 #include "decoder/formats/report/occupancy.h"
 #include "decoder/formats/report/page.h"
 #include "decoder/formats/report/slowest.h"

@@ -1,5 +1,7 @@
 #include "decoder/formats/report/slowest.h"
 
+#include "decoder/formats/json.h"
+
 /* Of user code, and as many of the kernel. */
 #define MAX_FUNCTIONS 1000
 

@@ -1,0 +1,20 @@
+/* JSON, written straight to an output. */
+#pragma once
+
+#include "decoder/formats/output.h"
+
+/* A row is an object on a line of its own. A key is ours, and is NULL inside an array. */
+void json_row_begin(Output *out);
+void json_row_end(Output *out);
+/* `bracket` is one of { [ and } ]. */
+void json_open(Output *out, const char *key, char bracket);
+void json_close(Output *out, char bracket);
+/* The key alone, for a value that the caller writes. */
+void json_key(Output *out, const char *key);
+/* NULL gives null. Any bytes come out as valid JSON that is also safe in a terminal and in an HTML script. */
+void json_string(Output *out, const char *key, const char *value);
+void json_number(Output *out, const char *key, int64_t value);
+void json_bool(Output *out, const char *key, bool value);
+/* As strings, which keep all 64 bits. */
+void json_address(Output *out, const char *key, uint64_t value);
+void json_tsc(Output *out, const char *key, uint64_t value);
