@@ -12,6 +12,8 @@ FUZZERS = BUILD / "asan/fuzz"
 # Far above what an input of some kilobytes needs, even on a busy host.
 LIMITS = ["-timeout=120", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
 # This hides what the commands print, and not the sanitizers' reports.
+# A child inherits our peak memory, which libFuzzer would take for its own.
+FRESH = ["timeout", "--foreground", "0"]
 QUIET = ["-close_fd_mask=3", "-print_final_stats=1"]
 
 
@@ -27,7 +29,7 @@ def fuzz(name: str, folder: Path, *options: str) -> tuple[int, str]:
         work.mkdir(exist_ok=True)
         places = [f"-artifact_prefix={folder}/", str(corpus)]
         status = subprocess.call(
-            [str(FUZZERS / program), *LIMITS, *QUIET, *options, *places],
+            [*FRESH, str(FUZZERS / program), *LIMITS, *QUIET, *options, *places],
             cwd=work,
             env={**os.environ, "TMPDIR": scratch, "G_SLICE": "always-malloc"},
             stderr=out,
