@@ -69,7 +69,7 @@ void stride_table_add(struct stride_table *table, uint32_t key, const struct pat
 	bool needs_tip = path->end == PATH_NEEDS_TIP;
 	uint64_t depth_change = (path->pushed != NODE_NONE) - path->pops;
 
-	if (table->count > table->mask / 2)
+	if (table->count > table->mask / 4 * 3)
 		table_grow(table);
 
 	struct stride *stride = slot_for(table, key);
