@@ -20,7 +20,7 @@ format:
 lint:
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
-	NODE_PATH=/usr/share/nodejs eslint decoder/formats/report/page
+	NODE_PATH=/usr/share/nodejs eslint --format=unix decoder/formats/report/page
 	$(PYTHON) -m black --quiet --check --diff tools tests
 	$(PYTHON) -m flake8 tools tests
 	$(PYTHON) -m mypy tools
