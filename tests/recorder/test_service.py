@@ -226,6 +226,13 @@ def test_with_an_output_the_first_trigger_names_the_bundle(tmp_path):
     assert "died of SIGSEGV" in run(*record, SUBJECT, "crash", 16).stderr
     assert "SIGSEGV in subject" in trigger(tmp_path / "a")
 
+    def signals(*window):
+        listing = rows("timeline", tmp_path / "a", "--comm", "subject", *window)
+        return sum(row["event"] == "signal" for row in listing)
+
+    assert signals("--from", "trigger-1us", "--to", "trigger+1us") == 1
+    assert signals("--to", "trigger-1us") == 0
+
 
 def test_a_long_wait_for_a_cpu_triggers(tmp_path):
     hog = [*ON_ONE_CPU, SUBJECT, "churn", "50000000"]
