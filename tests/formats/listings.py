@@ -21,9 +21,15 @@ def ours(bundle, *selection):
     return by_thread(r'"tid":(\d+),(?!.*"event").*?"ip":"(\w+)"', listing)
 
 
-def perfs(data, *options):
+def perfs(data, *options, most=30_000_000):
+    """None if perf goes past `most` lines: after a loss it can loop for ever."""
     script = ["script", "-f", "-i", data, "--itrace=i1i", "-F", "tid,ip"]
-    return by_thread(r"(?m)^ *(\d+) +(\w+)$", run("perf", *options, *script).stdout)
+    bounded = ["bash", "-o", "pipefail", "-c", f'"$@" | head -n {most}', "-"]
+    done = run(*bounded, "perf", *options, *script, status=None)
+    if done.stdout.count("\n") == most:
+        return None
+    assert done.returncode == 0, done.stderr[-4000:]
+    return by_thread(r"(?m)^ *(\d+) +(\w+)$", done.stdout)
 
 
 def lldbs(description, scratch):

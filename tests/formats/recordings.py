@@ -37,9 +37,10 @@ record -o snapshot -a -Se -m,1024 -e intel_pt/mtc_period=6/u -- \
 record -o snapshot-wrapped -a -Se -m,8 -e intel_pt/mtc_period=6/u -- \
     sh -c "deterministic; $snap; $work; $work; $snap; $snap; deterministic"
 
-record -o full-buffer -a -m,4 -e intel_pt//u -- \
-    sh -c 'kill -STOP $PPID; deterministic; deterministic; kill -CONT $PPID
-        sleep 0.3; deterministic'
+# With fewer pages, the kernel's driver can write past bytes that perf has yet to read.
+record -o full-buffer -a -m,8 -e intel_pt//u -- \
+    sh -c 'kill -STOP $PPID; for i in 1 2 3 4 5 6; do deterministic; done
+        kill -CONT $PPID; sleep 0.3; deterministic'
 pt-overflow 3000
 record -o overflow -a -e intel_pt//u -- sh -c "$work"
 pt-overflow 0

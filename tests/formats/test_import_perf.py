@@ -27,8 +27,8 @@ TEXT_POKE = 20
 AUXTRACE = 71
 
 
-def perf_script(perf_files, name):
-    return perfs(perf_files / name, "--buildid-dir", perf_files / "cache")
+def perf_script(perf_files, name, **limit):
+    return perfs(perf_files / name, "--buildid-dir", perf_files / "cache", **limit)
 
 
 def own_code(listing):
@@ -43,6 +43,16 @@ def assert_exact(bundle, copies):
     listings = ours(bundle, "--tid", ",".join(map(str, tids)))
     for tid in tids:
         assert not first_difference(own_code(listings[tid]), single_step(DETERMINISTIC))
+
+
+def assert_stretches_ran_in_order(bundle):
+    steps, found = as_text(single_step(DETERMINISTIC)), 0
+    for tid in tids_named(bundle, "deterministic"):
+        at = 0
+        for stretch in stretches(bundle, "--tid", tid, "--comm", "deterministic"):
+            at = steps.index(as_text(stretch), at) + len(as_text(stretch))
+            found += len(stretch)
+    assert found > 1000
 
 
 def causes(bundle):
@@ -131,20 +141,16 @@ def test_overlapping_snapshots_repeat_nothing(imported, perf_files):
     psb_times = re.findall(rb"(?s)(?:\x02\x82){8}.{0,32}?\x19(.{7})", data)
     assert len(set(psb_times)) < len(psb_times), "the snapshots should overlap"
     assert causes(bundle)["overwritten"] and not causes(bundle)["mismatch"]
-
-    steps, found = as_text(single_step(DETERMINISTIC)), 0
-    for tid in tids_named(bundle, "deterministic"):
-        at = 0
-        for stretch in stretches(bundle, "--tid", tid, "--comm", "deterministic"):
-            at = steps.index(as_text(stretch), at) + len(as_text(stretch))
-            found += len(stretch)
-    assert found > 1000
+    assert_stretches_ran_in_order(bundle)
 
 
 def test_a_full_buffer_costs_no_more_than_the_way_to_a_psb(imported, perf_files):
     """perf decodes on as if its last address and its return stack were still good."""
-    bundle, theirs = imported("full-buffer"), perf_script(perf_files, "full-buffer")
-    actual = ours(bundle)
+    bundle = imported("full-buffer")
+    assert_stretches_ran_in_order(bundle)
+    actual, theirs = ours(bundle), perf_script(perf_files, "full-buffer", most=10**6)
+    if theirs is None:
+        pytest.skip("perf loops on this recording; single-stepping has decided")
     assert sum(map(len, actual.values())) > 0.5 * sum(map(len, theirs.values()))
     for tid in actual:
         assert all(contains(theirs[tid], s) for s in stretches(bundle, "--tid", tid))
