@@ -71,7 +71,7 @@ REDIS = Workload(
     START_REDIS,
 )
 PERL = Workload(
-    "perl", "perl /words.pl {size}", 20, ["perl"], {"/words.pl": INPUTS / "words.pl"}
+    "perl", "perl /words.pl {size}", 24, ["perl"], {"/words.pl": INPUTS / "words.pl"}
 )
 XZ = _compressor("xz", "-6", 600_000)
 
