@@ -101,10 +101,12 @@ def test_the_late_order_is_listed_with_a_command_that_explains_it(show, recorded
     )
 
     name.click()
-    start, end = map(
-        float, re.findall(r"([\d.]+)s\b", page.one("#window-command").text)
-    )
     (late,) = rows("calls", bundle, "--function", "restock", "--depth", 0)
+    whole_ns = rows("info", bundle)[0]["duration_ns"]
+    window = re.findall(r"([\d.]+)s\b", page.one("#window-command").text)
+    # On a fast host the call and its margins fill the recording: no zoom is needed.
+    assert window or late["duration_ns"] > whole_ns / 2
+    start, end = map(float, window or (0, whole_ns / 1e9))
     assert start * 1e9 < late["start_ns"] < end * 1e9 - late["duration_ns"]
 
 
