@@ -82,6 +82,17 @@ static void mark_apply(const struct mark *mark, Cutter *cutter)
 		cutter_pause(cutter, GAP_NOT_TRACED, mark->hole.end_tsc);
 }
 
+/*
+ * Whole pages only. The driver's pt_buffer_reset_markers() rounds the head and the room down separately, so
+ * with any other tail it can put the stop mark a lap ahead: unread trace is then overwritten without a flag.
+ */
+static void give_back(const struct pt_stream *stream)
+{
+	/* Pairs with the kernel's perf_aux_output_begin(). */
+	__atomic_store_n(&stream->event->records->page->aux_tail, stream->tail / PAGE_BYTES * PAGE_BYTES,
+			 __ATOMIC_RELEASE);
+}
+
 bool pt_stream_take(struct pt_stream *stream)
 {
 	struct mark *mark = g_queue_peek_head(&stream->marks);
@@ -100,7 +111,6 @@ bool pt_stream_take(struct pt_stream *stream)
 		return false;
 	pt_writer_feed(stream->writer, piece, tsc_now());
 	stream->tail += piece.size;
-	/* Pairs with the kernel's perf_aux_output_begin(). */
-	__atomic_store_n(&stream->event->records->page->aux_tail, stream->tail, __ATOMIC_RELEASE);
+	give_back(stream);
 	return true;
 }

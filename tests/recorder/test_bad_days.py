@@ -77,6 +77,14 @@ def test_every_cpu_resumes_after_a_stall(day, cpu):
     assert not gap_ns(day.bundle("stall"), cpu)["mismatch"]
 
 
+def test_the_hardware_never_overwrites_unread_trace(run_guest):
+    stalls = boot(run_guest, "stalls.sh")
+    assert json.loads(stalls.text("stalls.json"))["cpus"][1]["trace_losses"] >= 10
+    for cpu in rows("info", stalls.bundle("stalls"), "--coverage"):
+        assert cpu["time_corrections"] == 0
+        assert "mismatch" not in cpu["gap_ns"]
+
+
 def test_a_full_disk_costs_only_its_own_time(day):
     assert day.calls("full", "before-full")["step"] == 51
     assert day.calls("full", "after-full")["step"] == 52
