@@ -24,7 +24,7 @@ struct error *look_back_parse(const struct invocation *invocation, uint64_t *out
 
 Workers *stack_workers(struct invocation *invocation)
 {
-	struct digester digester = stack_digester(invocation->trace);
+	struct digester digester = stack_digester(invocation->trace, invocation->jobs);
 
 	return invocation_workers(invocation, &digester);
 }

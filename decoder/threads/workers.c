@@ -37,17 +37,23 @@ struct Workers {
 	bool stopping;
 };
 
+static void *state_of(struct worker *worker)
+{
+	const struct digester *digester = &worker->workers->digester;
+
+	if (!worker->state && digester->state_new)
+		worker->state = digester->state_new(digester->context);
+	return worker->state;
+}
+
 static void run_job(struct worker *worker, struct job *job)
 {
 	const struct digester *digester = &worker->workers->digester;
 
-	if (!worker->decoder) {
-		worker->decoder = decoder_new(worker->workers->trace);
-		worker->state = digester->state_new ? digester->state_new(digester->context) : NULL;
-	}
+	worker->decoder = worker->decoder ?: decoder_new(worker->workers->trace);
 	decoder_run(worker->decoder, &job->unit, ENGINE_WALKER, &job->batch.flow);
 	if (digester->digest)
-		job->batch.digest = digester->digest(digester->context, worker->state, &job->batch.flow,
+		job->batch.digest = digester->digest(digester->context, state_of(worker), &job->batch.flow,
 						     job->batch.digest);
 }
 
@@ -130,6 +136,11 @@ void workers_free(Workers *workers)
 const Trace *workers_trace(const Workers *workers)
 {
 	return workers->trace;
+}
+
+void *workers_own_state(Workers *workers)
+{
+	return state_of(&workers->workers[0]);
 }
 
 unsigned int workers_depth(const Workers *workers)

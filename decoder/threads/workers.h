@@ -11,7 +11,8 @@ typedef struct Workers Workers;
 struct digester {
 	void *(*state_new)(void *context); /* one per worker; optional, like state_free */
 	void (*state_free)(void *state);
-	/* `spare` is the digest of a flow that is no longer needed, to be reused or freed; or NULL. */
+	/* Optional. `spare` is the digest of a flow that is no longer needed, to be reused or freed; or NULL.
+	 */
 	void *(*digest)(void *context, void *state, const struct flow *flow, void *spare);
 	void (*digest_free)(void *digest);
 	void *context;
@@ -30,6 +31,8 @@ void workers_free(Workers *workers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workers, workers_free)
 
 const Trace *workers_trace(const Workers *workers);
+/* The digester's state for the consumer's thread, which may use it between calls to these functions. */
+void *workers_own_state(Workers *workers);
 /* How many units it is worth asking for ahead of need. */
 unsigned int workers_depth(const Workers *workers);
 

@@ -16,11 +16,11 @@ static inline void frame_start(struct frame *frame, const struct function *funct
 	frame->function = function;
 	frame->return_ip = return_ip;
 	frame->call_ip = call_ip;
-
 	frame->kind = FRAME_FUNCTION;
 	frame->kernel = ip_is_kernel(call_ip);
 	frame->tail = frame->inferred = frame->continued = frame->outer = frame->root = false;
 	frame->self_insns = frame->self_ticks = frame->user.number = 0;
+	frame->user.pointer = NULL;
 }
 
 static inline void branch_follow(struct strand *strand, const struct move *move)
@@ -29,7 +29,6 @@ static inline void branch_follow(struct strand *strand, const struct move *move)
 	bool usual = top && !strand->pending.return_ip;
 
 	if (usual && move->kind == MOVE_CALL && move->function && !(move->flags & ~TO_START)) {
-
 		struct frame *frame = strand_next(strand);
 
 		frame_start(frame, move->function, move->ip, move->ip - move->length);

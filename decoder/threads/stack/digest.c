@@ -3,8 +3,9 @@
 
 #include "decoder/threads/stack/stacks.h"
 
-#define BLOCK_STEPS 512
-#define PREFETCH_STEPS 24
+#define BLOCK_STEPS 128
+#define BLIND_MARKS 4
+#define DIGESTED_MAX_LANES 32
 
 static void *state_new(void *trace)
 {
@@ -33,10 +34,9 @@ void digest_free(void *data)
 	g_free(digest);
 }
 
-/* Makes room for the moves of that many more steps. */
-static struct move *digest_reserve(struct digest *digest, size_t steps)
+static struct move *digest_reserve(struct digest *digest, size_t moves)
 {
-	size_t needed = digest->move_count + steps * PATH_MAX_NODES + BLIND_MOVES;
+	size_t needed = digest->move_count + moves;
 
 	if (needed > digest->move_room) {
 		digest->move_room = needed + needed / 4;
@@ -45,129 +45,108 @@ static struct move *digest_reserve(struct digest *digest, size_t steps)
 	return digest->moves + digest->move_count;
 }
 
-/* A step that may hold moves, with the one before it. */
-struct seam {
-	const struct outline *before, *outline;
-	uint64_t insn;
-	uint32_t before_placement, placement;
+/* Each names a mark, and above MARK_BITS the step of the block that it is for. */
+typedef uint32_t references __attribute__((vector_size(BLIND_MARKS * sizeof(uint32_t))));
+
+struct block {
+	const struct step *steps;
+	uint32_t step_count, reference_count;
+	bool ends_span;
+	uint64_t tags[BLOCK_STEPS];
+	const struct outline *rows[BLOCK_STEPS];
+	uint64_t insns[BLOCK_STEPS + 1]; /* where each step starts */
+	uint32_t references[BLOCK_STEPS * PATH_MAX_NODES + BLIND_MARKS];
 };
 
-static inline const struct outline *outline_home(const struct outlines *outlines, uint64_t tag)
+/* Each stage asks for the memory that the next will need, so that none waits for it. */
+static inline void find_row(const Outlines *outlines, struct block *block, size_t index, bool leaves)
 {
-	return &outlines->slots[outline_hash(tag) & outlines->mask];
+	block->tags[index] = step_tag(outlines, block->steps[index], leaves);
+	block->rows[index] = outline_row(outlines, block->tags[index]);
+	__builtin_prefetch(block->rows[index]);
 }
 
-/*
- * Sifts steps for as long as their outlines are at home or next to it. Which steps matter cannot be
- * predicted, so each is written down, and kept by advancing. `last` is the seam at the last step that was
- * taken.
- */
-static __attribute__((noinline)) const struct step *sift_steps(const struct outlines *shared,
-							       const struct step *step,
-							       const struct step *end, struct seam *last,
-							       struct seam **out)
+static G_GNUC_NO_INLINE void find_rows(const Outlines outlines, struct block *block)
 {
-	const struct outlines outlines = *shared;
-	const struct outline *before = last->outline;
-	uint32_t before_placement = last->placement;
-	uint64_t insn = last->insn + before->insns;
-	struct seam *seam = *out;
+	const struct step *steps = block->steps;
+	size_t last = block->step_count - 1;
 
-	for (; step < end; step++) {
-		uint64_t tag = step_tag(&outlines, *step);
-		const struct outline *outline = outline_home(&outlines, tag);
+	for (size_t i = 0; i < last; i++)
+		find_row(&outlines, block, i, steps[i].placement != steps[i + 1].placement);
+	find_row(&outlines, block, last,
+		 block->ends_span || steps[last].placement != steps[last + 1].placement);
+}
 
-		if (step + PREFETCH_STEPS < end)
-			__builtin_prefetch(
-				outline_home(&outlines, step_tag(&outlines, step[PREFETCH_STEPS])));
-		outline += outline->tag != tag;
-		if (G_UNLIKELY(outline->tag != tag))
-			break;
-		__builtin_prefetch(outlines.pool + outline->first_move);
-		*seam = (struct seam){ before, outline, insn, before_placement, step->placement };
-		seam += (outline->entry_function != before->exit_function) | before->exits_loudly |
-			outline->has_moves;
-		insn += outline->insns;
-		before = outline;
-		before_placement = step->placement;
+/* How many marks a step has cannot be predicted, so a few are always written down, and kept by advancing. */
+static G_GNUC_NO_INLINE void list_marks(Outlines *outlines, struct block *block)
+{
+	const struct mark *marks = outlines->marks;
+	uint32_t *out = block->references;
+	uint64_t insn = block->insns[0];
+
+	for (size_t i = 0, count = block->step_count; i < count; i++) {
+		uint64_t tag = block->tags[i];
+		const struct outline *found = row_pick(block->rows[i], tag);
+
+		if (G_UNLIKELY(found->tag != tag))
+			found = outlines_fetch(outlines, block->steps[i], tag & TAG_LEAVES);
+
+		const struct outline outline = *found;
+		references next =
+			(references){ 0, 1, 2, 3 } + (uint32_t)(i << MARK_BITS | outline.first_mark);
+
+		__builtin_prefetch(marks + outline.first_mark);
+		memcpy(out, &next, sizeof(next));
+		for (size_t j = BLIND_MARKS; G_UNLIKELY(j < outline.mark_count); j++)
+			out[j] = out[0] + j;
+		out += outline.mark_count;
+		block->insns[i + 1] = insn += outline.insns;
 	}
-	*last = (struct seam){ .outline = before,
-			       .insn = insn - before->insns,
-			       .placement = before_placement };
-	*out = seam;
-	return step;
+	block->reference_count = out - block->references;
 }
 
-static __attribute__((noinline)) bool odd_move(const struct seam *seam, uint64_t before_bias, uint64_t bias,
-					       struct move *out)
+/* Returns whether it makes a move. */
+static inline bool complete_mark(const struct digestion *digestion, const struct mark *mark,
+				 const struct step *step, uint64_t bias, struct move *move)
 {
-	struct departure from = outline_departure(seam->before, before_bias);
-	struct arrival to = outline_arrival(seam->outline, bias);
+	struct departure from = mark_departure(mark, bias);
+	struct arrival to = G_LIKELY(step + 1 < digestion->end) ? step_arrival(digestion->outlines, step[1])
+								: digestion->destination;
 
-	return move_between(&from, &to, seam->insn, out);
+	return move_between(&from, &to, move->next_insn, move);
 }
 
-static inline void copy_move(struct move *out, const struct move *move, uint64_t bias, uint64_t insn)
+static G_GNUC_NO_INLINE struct move *write_moves(const struct digestion *digestion, const struct block *block,
+						 struct move *out)
 {
-	out->ip = move->ip + bias;
-	out->function = move->function;
-	out->bits = move->bits + insn;
+	const struct placement_view *views = digestion->outlines->views;
+	const struct mark *marks = digestion->outlines->marks;
+	const struct step *steps = block->steps;
+
+	for (size_t i = 0, count = block->reference_count; i < count; i++) {
+		size_t index = block->references[i] >> MARK_BITS;
+		const struct mark *mark = &marks[block->references[i] % (1U << MARK_BITS)];
+		uint64_t bias = views[steps[index].placement].bias;
+		struct move move = { .ip = mark->offset + bias,
+				     .function = mark->function,
+				     .bits = mark->bits + block->insns[index] };
+		bool moves = !mark->open || complete_mark(digestion, mark, steps + index, bias, &move);
+
+		out->ip = move.ip;
+		out->function = move.function;
+		out->bits = move.bits;
+		out += moves;
+	}
+	return out;
 }
 
-/* Writes the move across the seam and those of its step, again without asking whether there are any. */
-static inline struct move *write_moves(const struct outlines *outlines, const struct seam *seam,
-				       struct move *out)
-{
-	const struct outline *before = seam->before, *outline = seam->outline;
-	const struct move *moves = outlines->pool + outline->first_move;
-	uint64_t before_bias = outlines->views[seam->before_placement].bias,
-		 bias = outlines->views[seam->placement].bias;
-	uint64_t ends[] = { outline->offsets[0] + bias, before->offsets[1] + before_bias };
-	uint64_t insn = seam->insn;
-	unsigned int count = outline->move_count;
-
-	out->ip = ends[before->exits_by_call];
-	out->function = outline->entry_function;
-	out->bits = (before->exit_bits | (uint64_t)outline->entry_flags << MOVE_FLAGS_SHIFT) + insn;
-	if (G_LIKELY(before->exits_plainly |
-		     (!before->exits_loudly & (outline->entry_function == before->exit_function))))
-		out += before->exits_plainly;
-	else
-		out += odd_move(seam, before_bias, bias, out);
-	for (unsigned int i = 0; i < BLIND_MOVES; i++)
-		copy_move(out + i, moves + i, bias, insn);
-	for (unsigned int i = BLIND_MOVES; G_UNLIKELY(i < count); i++)
-		copy_move(out + i, moves + i, bias, insn);
-	return out + count;
-}
-
-static void time_moves(struct pace *pace, struct move *move, const struct move *end)
+static G_GNUC_NO_INLINE void time_moves(struct pace *pace, struct move *move, const struct move *end)
 {
 	struct pace local = *pace;
 
 	for (; move < end; move++)
 		move->tsc = pace_tsc(&local, move->next_insn);
 	*pace = local;
-}
-
-static __attribute__((noinline)) void digest_seams(const struct outlines *shared, const struct seam *seam,
-						   const struct seam *end, struct pace *pace,
-						   struct digest *digest)
-{
-	const struct outlines outlines = *shared;
-	struct move *first = digest_reserve(digest, end - seam), *out = first;
-
-	for (; seam < end; seam++)
-		out = write_moves(&outlines, seam, out);
-	time_moves(pace, first, out);
-	digest->move_count += out - first;
-}
-
-static struct arrival step_arrival(struct outlines *outlines, struct step step)
-{
-	const struct outline *outline = outlines_fetch(outlines, step);
-
-	return outline_arrival(outline, outlines->views[step.placement].bias);
 }
 
 /* A call through a null pointer leads to 0, which only the fault that follows tells from "unknown". */
@@ -183,52 +162,40 @@ static struct arrival span_destination(const Trace *trace, const struct flow *fl
 struct arrival digestion_begin(struct digestion *digestion, struct outlines *outlines,
 			       const struct flow *flow, const struct span *span)
 {
-	digestion->done = span->state != SPAN_RUNNING;
-	if (digestion->done)
+	digestion->step = digestion->end = NULL;
+	if (span->state != SPAN_RUNNING)
 		return (struct arrival){ 0 };
 	*digestion = (struct digestion){
-		.before = { .exit_kind = NODE_PLAIN },
 		.outlines = outlines,
-		.flow = flow,
-		.span = span,
 		.step = flow->steps + span->first_step,
-		.before_insn = span->first_insn,
+		.end = flow->steps + span->end_step,
+		.insn = span->first_insn,
 		.pace = pace_over(flow, span),
 		.destination = span_destination(outlines->trace, flow, span),
 	};
-	return span->first_step < span->end_step ? step_arrival(outlines, *digestion->step)
-						 : digestion->destination;
-}
-
-static void digest_exit(struct digestion *digestion, struct digest *digest)
-{
-	struct departure exit = outline_departure(
-		&digestion->before, digestion->outlines->views[digestion->before_placement].bias);
-	struct move *move = digest_reserve(digest, 1);
-
-	digest->move_count += move_between(&exit, &digestion->destination, digestion->span->end_insn, move);
-	move->tsc = digestion->span->end_tsc;
-	digestion->done = true;
+	return digestion_is_done(digestion) ? digestion->destination
+					    : step_arrival(outlines, *digestion->step);
 }
 
 void digestion_continue(struct digestion *digestion, struct digest *digest)
 {
-	const struct step *end = digestion->flow->steps + digestion->span->end_step;
-	const struct step *block_end = digestion->step + MIN(end - digestion->step, BLOCK_STEPS);
-	struct seam last = { .outline = &digestion->before,
-			     .insn = digestion->before_insn,
-			     .placement = digestion->before_placement };
-	struct seam seams[BLOCK_STEPS], *seams_end = seams;
+	struct block block;
 
-	digestion->step = sift_steps(digestion->outlines, digestion->step, block_end, &last, &seams_end);
-	digest_seams(digestion->outlines, seams, seams_end, &digestion->pace, digest);
-	digestion->before = *last.outline;
-	digestion->before_insn = last.insn;
-	digestion->before_placement = last.placement;
-	if (digestion->step < block_end)
-		outlines_fetch(digestion->outlines, *digestion->step);
-	else if (digestion->step == end)
-		digest_exit(digestion, digest);
+	block.steps = digestion->step;
+	block.step_count = MIN(digestion->end - digestion->step, BLOCK_STEPS);
+	block.insns[0] = digestion->insn;
+	digestion->step += block.step_count;
+	block.ends_span = digestion_is_done(digestion);
+	outlines_reserve(digestion->outlines, block.step_count);
+	find_rows(*digestion->outlines, &block);
+	list_marks(digestion->outlines, &block);
+
+	struct move *first = digest_reserve(digest, block.reference_count + 1);
+	struct move *end = write_moves(digestion, &block, first);
+
+	time_moves(&digestion->pace, first, end);
+	digest->move_count += end - first;
+	digestion->insn = block.insns[block.step_count];
 }
 
 static void *digest_flow(void *trace G_GNUC_UNUSED, void *outlines, const struct flow *flow, void *spare)
@@ -243,16 +210,22 @@ static void *digest_flow(void *trace G_GNUC_UNUSED, void *outlines, const struct
 
 		part->first_move = digest->move_count;
 		part->entry = digestion_begin(&digestion, outlines, flow, &flow->spans[i]);
-		while (!digestion.done)
+		while (!digestion_is_done(&digestion))
 			digestion_continue(&digestion, digest);
 		part->end_move = digest->move_count;
 	}
 	return digest;
 }
 
-struct digester stack_digester(const Trace *trace)
+/*
+ * A digest is several times the size of its flow. So the workers make none where a merge would hold too many,
+ * or where there is no other core to make it. The pass then digests a block at a time, which stays in the
+ * cache.
+ */
+struct digester stack_digester(const Trace *trace, unsigned int jobs)
 {
-	if (trace->lanes->len > DIGESTED_MAX_LANES)
-		return (struct digester){ 0 };
-	return (struct digester){ state_new, state_free, digest_flow, digest_free, (void *)trace };
+	bool ahead = jobs > 1 && trace->lanes->len <= DIGESTED_MAX_LANES;
+
+	return (struct digester){ state_new, state_free, ahead ? digest_flow : NULL, digest_free,
+				  (void *)trace };
 }

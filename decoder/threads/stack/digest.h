@@ -3,24 +3,18 @@
 
 #include "decoder/threads/stack/outline.h"
 
-/*
- * A merge holds a flow for each lane, and a digest is twice the size of its flow. With more lanes than this
- * the workers make none, and the pass digests each span as it goes.
- */
-#define DIGESTED_MAX_LANES 32
-
 struct digestion {
-	struct outline before; /* of the last step taken; a copy, since the cache changes */
-	struct outlines *outlines;
-	const struct flow *flow;
-	const struct span *span;
-	const struct step *step;
-	uint32_t before_placement;
-	uint64_t before_insn;
+	Outlines *outlines;
+	const struct step *step, *end; /* what is left of the span */
+	uint64_t insn; /* where `step` starts */
 	struct pace pace;
 	struct arrival destination;
-	bool done;
 };
+
+static inline bool digestion_is_done(const struct digestion *digestion)
+{
+	return digestion->step == digestion->end;
+}
 
 /* Returns where the span starts. */
 struct arrival digestion_begin(struct digestion *digestion, struct outlines *outlines,

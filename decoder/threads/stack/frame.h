@@ -58,7 +58,7 @@ struct frame {
 	uint64_t total_insns, self_insns;
 	uint64_t total_ticks, self_ticks;
 	/* The consumer's. Zero when the frame opens. */
-	union {
+	struct {
 		void *pointer;
 		uint64_t number;
 	} user;

@@ -56,12 +56,12 @@ static inline enum move_kind jump_kind(const struct departure *from, const struc
 /* A far branch to the next instruction only serialises the CPU, or went to a hypervisor and back. */
 static inline enum move_kind move_kind_of(const struct departure *from, const struct arrival *to)
 {
+	if (G_LIKELY(from->kind == NODE_RETURN))
+		return MOVE_RETURN;
 	switch (from->kind) {
 	case NODE_CALL:
 	case NODE_INDIRECT_CALL:
 		return MOVE_CALL;
-	case NODE_RETURN:
-		return MOVE_RETURN;
 	case NODE_FAR_CALL:
 		return to->ip == from->end_ip ? MOVE_NONE : MOVE_FAR_CALL;
 	case NODE_FAR_RETURN:
@@ -87,10 +87,7 @@ static inline bool move_between(const struct departure *from, const struct arriv
 	*out = (struct move){
 		.ip = keeps_origin ? from->end_ip : to->ip,
 		.function = to->function,
-		.next_insn = next_insn,
-		.length = from->length,
-		.kind = kind,
-		.flags = from->flags | to->flags,
+		.bits = move_bits(next_insn, from->length, kind, from->flags | to->flags),
 	};
 	return kind != MOVE_NONE;
 }

@@ -38,11 +38,15 @@ struct move {
 			uint64_t kind : 8;
 			uint64_t flags : 8;
 		};
-		uint64_t bits; /* for the digest's hot loop, which puts them together by adding */
+		uint64_t bits; /* see move_bits() */
 	};
 };
 
-#define MOVE_FLAGS_SHIFT 56
+/* Setting the fields one by one would stall a read of the whole. */
+static inline uint64_t move_bits(uint64_t next_insn, uint64_t length, uint64_t kind, uint64_t flags)
+{
+	return next_insn | length << 44 | kind << 48 | flags << 56;
+}
 
 /* A place that control came to. */
 struct arrival {

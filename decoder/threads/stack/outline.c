@@ -2,27 +2,15 @@
 
 #include "decoder/flow/pages.h"
 
-#define FIRST_SLOTS (1U << 15)
+#define FIRST_SLOTS (1U << 17)
 /* At these sizes the cache starts afresh, which bounds memory. */
-#define MAX_SLOTS (1U << 19)
-#define POOL_MOVES (1U << 19)
-#define NODE_SLOTS (1U << 17)
-
-struct node_outline {
-	uint64_t tag;
-	struct arrival entry;
-	struct departure exit;
-};
+#define MAX_SLOTS (1U << 21)
+#define MAX_MARKS (1U << MARK_BITS)
 
 struct naming {
 	const struct image *image;
 	uint64_t shift;
 };
-
-static size_t table_bytes(size_t slots)
-{
-	return (slots + 1) * sizeof(struct outline);
-}
 
 static size_t views_bytes(const Trace *trace)
 {
@@ -35,10 +23,10 @@ Outlines *outlines_new(const Trace *trace)
 
 	*outlines = (struct outlines){
 		.trace = trace,
-		.slots = pages_reserve(table_bytes(FIRST_SLOTS)),
-		.mask = FIRST_SLOTS - 1,
-		.nodes = g_new0(struct node_outline, NODE_SLOTS),
-		.pool = g_new0(struct move, POOL_MOVES),
+		.slots = pages_reserve(FIRST_SLOTS * sizeof(struct outline)),
+		.slot_count = FIRST_SLOTS,
+		.nodes = pages_reserve(NODE_SLOTS * sizeof(struct node_outline)),
+		.marks = pages_reserve(MAX_MARKS * sizeof(struct mark)),
 		.views = pages_reserve(views_bytes(trace)),
 		.namings = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
 						 NULL),
@@ -50,9 +38,9 @@ void outlines_free(Outlines *outlines)
 {
 	if (!outlines)
 		return;
-	pages_release(outlines->slots, table_bytes(outlines->mask + 1));
-	g_free(outlines->nodes);
-	g_free(outlines->pool);
+	pages_release(outlines->slots, outlines->slot_count * sizeof(struct outline));
+	pages_release(outlines->nodes, NODE_SLOTS * sizeof(struct node_outline));
+	pages_release(outlines->marks, MAX_MARKS * sizeof(struct mark));
 	pages_release(outlines->views, views_bytes(outlines->trace));
 	g_hash_table_unref(outlines->namings);
 	g_free(outlines);
@@ -72,115 +60,139 @@ static struct placement_view view_of(struct outlines *outlines, uint32_t placeme
 	return (struct placement_view){ number << 32, mapping->bias };
 }
 
-static const struct node_outline *node_outline(struct outlines *outlines, uint32_t placement, uint32_t number)
+static uint64_t naming_of(Outlines *outlines, uint32_t placement)
+{
+	if (!outlines->views[placement].naming)
+		outlines->views[placement] = view_of(outlines, placement);
+	return outlines->views[placement].naming;
+}
+
+const struct node_outline *outlines_fetch_node(Outlines *outlines, struct position position)
 {
 	const Trace *trace = outlines->trace;
-	uint64_t tag = outlines->views[placement].naming | number;
-	struct node_outline *known = &outlines->nodes[number % NODE_SLOTS];
+	uint64_t tag = naming_of(outlines, position.placement) | position.node;
+	struct node_outline *known = &outlines->nodes[position.node % NODE_SLOTS];
 
 	if (known->tag == tag)
 		return known;
 
-	const struct mapping *mapping = &trace->graph->placements[placement].mapping;
-	const struct node *node = graph_node(trace->graph, number);
+	const struct mapping *mapping = &trace->graph->placements[position.placement].mapping;
+	const struct node *node = graph_node(trace->graph, position.node);
+	struct arrival entry = arrival_at(trace->symbols, mapping, mapping->bias + node->offset);
+	struct departure exit = departure_of(trace->symbols, mapping, node);
 
-	*known =
-		(struct node_outline){ tag, arrival_at(trace->symbols, mapping, mapping->bias + node->offset),
-				       departure_of(trace->symbols, mapping, node) };
-	known->entry.ip -= mapping->bias;
-	known->exit.end_ip -= mapping->bias;
+	*known = (struct node_outline){ .tag = tag,
+					.entry_function = entry.function,
+					.exit_function = exit.function,
+					.offset = node->offset,
+					.entry_flags = entry.flags,
+					.exit_flags = exit.flags,
+					.exit_kind = exit.kind,
+					.from_stub = exit.from_stub };
 	return known;
 }
 
-static void set_exit(struct outline *outline, const struct departure *exit)
+/* The end of a node that `insns` instructions of the path lead up to. */
+static struct mark open_mark(Outlines *outlines, struct position position, uint32_t insns)
 {
-	bool calls = exit->kind == NODE_CALL || exit->kind == NODE_INDIRECT_CALL,
-	     returns = exit->kind == NODE_RETURN;
+	const struct node_outline *known = outlines_fetch_node(outlines, position);
+	const struct node *node = &outlines->trace->graph->nodes[position.node];
 
-	outline->exit_function = exit->function;
-	outline->offsets[1] = exit->end_ip;
-	outline->exit_bits = (struct move){ .length = exit->length,
-					    .kind = calls     ? MOVE_CALL
-						    : returns ? MOVE_RETURN
-							      : MOVE_NONE,
-					    .flags = exit->flags }
-				     .bits;
-	outline->exit_kind = exit->kind;
-	outline->exits_stub = exit->from_stub;
-	outline->exits_by_call = calls;
-	outline->exits_plainly = calls || returns;
-	outline->exits_loudly = calls || returns || exit->from_stub || exit->kind >= NODE_FAR_CALL;
+	return (struct mark){ .function = known->exit_function,
+			      .bits = move_bits(insns, node->lengths[node->insns - 1], MOVE_NONE,
+						known->exit_flags),
+			      .offset = node->offset + node_bytes(node, node->insns),
+			      .exit_kind = known->exit_kind,
+			      .from_stub = known->from_stub,
+			      .open = true };
 }
 
-static struct outline outline_of(struct outlines *outlines, struct step step, uint64_t tag)
+/* Completes it with the node that follows. Returns false if that makes no move. */
+static bool close_mark(Outlines *outlines, struct mark *mark, struct position next)
 {
-	struct move *moves = outlines->pool + outlines->pool_count;
+	const struct node_outline *node = outlines_fetch_node(outlines, next);
+	struct arrival to = { node->offset, node->entry_function, node->entry_flags };
+	struct departure from = mark_departure(mark, 0);
+	struct move move = { .bits = mark->bits };
+	bool moves = move_between(&from, &to, move.next_insn, &move);
+
+	*mark = (struct mark){ .function = move.function, .bits = move.bits, .offset = (int64_t)move.ip };
+	return moves;
+}
+
+/* The node that must follow the path in its own mapping, or NODE_NONE. */
+static uint32_t path_sequel(Graph *graph, const struct path *path)
+{
+	bool known = path->end == PATH_DONE || path->end == PATH_PAUSES;
+
+	return known && graph_node(graph, path->next)->insns ? path->next : NODE_NONE;
+}
+
+static struct outline outline_of(Outlines *outlines, struct step step, uint64_t tag)
+{
+	Graph *graph = outlines->trace->graph;
+	struct mark *marks = outlines->marks + outlines->mark_count;
 	struct outline outline = { .tag = tag };
-	struct departure exit = { 0 };
 	struct path path;
 
-	path_follow(outlines->trace->graph, step.key, &path);
-	for (uint32_t i = 0; i < path.count; i++) {
-		const struct node_outline *node = node_outline(outlines, step.placement, path.nodes[i]);
+	path_follow(graph, step.key, &path);
 
-		if (i == 0) {
-			outline.entry_function = node->entry.function;
-			outline.offsets[0] = node->entry.ip;
-			outline.entry_flags = node->entry.flags;
-		} else {
-			outline.move_count +=
-				move_between(&exit, &node->entry, outline.insns, &moves[outline.move_count]);
-		}
-		exit = node->exit;
-		outline.insns += outlines->trace->graph->nodes[path.nodes[i]].insns;
+	uint32_t sequel = tag & TAG_LEAVES ? NODE_NONE : path_sequel(graph, &path);
+
+	for (uint32_t i = 0; i < path.count; i++) {
+		struct position next = { i + 1 < path.count ? path.nodes[i + 1] : sequel, step.placement };
+		struct mark *mark = &marks[outline.mark_count];
+
+		outline.insns += graph->nodes[path.nodes[i]].insns;
+		*mark = open_mark(outlines, (struct position){ path.nodes[i], step.placement },
+				  outline.insns);
+		outline.mark_count += next.node == NODE_NONE || close_mark(outlines, mark, next);
 	}
-	set_exit(&outline, &exit);
-	outline.has_moves = outline.move_count;
-	outline.first_move = outline.has_moves ? outlines->pool_count : 0;
-	outlines->pool_count += outline.move_count;
+	outline.first_mark = outline.mark_count ? outlines->mark_count : 0;
+	outlines->mark_count += outline.mark_count;
 	return outline;
 }
 
 /* The tag's slot, or the empty one where it belongs. */
-static struct outline *slot_for(const struct outlines *outlines, uint64_t tag)
+static struct outline *slot_for(const Outlines *outlines, uint64_t tag)
 {
-	for (uint64_t index = outline_hash(tag);; index++) {
-		struct outline *slot = &outlines->slots[index & outlines->mask];
+	for (size_t index = outline_row(outlines, tag) - outlines->slots;; index++) {
+		struct outline *slot = &outlines->slots[index & (outlines->slot_count - 1)];
 
 		if (slot->tag == tag || !slot->tag)
 			return slot;
 	}
 }
 
-static void make_room(struct outlines *outlines)
+void outlines_reserve(Outlines *outlines, size_t count)
 {
 	struct outline *old = outlines->slots;
-	size_t size = outlines->mask + 1;
-	bool afresh = size == MAX_SLOTS || outlines->pool_count > POOL_MOVES - PATH_MAX_NODES - BLIND_MOVES;
+	size_t size = outlines->slot_count;
+	bool has_marks = outlines->mark_count + count * PATH_MAX_NODES <= MAX_MARKS;
+	bool afresh = size == MAX_SLOTS || !has_marks;
 
-	outlines->mask = (afresh ? size : 2 * size) - 1;
-	outlines->slots = pages_reserve(table_bytes(outlines->mask + 1));
+	if (has_marks && outlines->count + count <= size / 4 * 3)
+		return;
+	outlines->slot_count = afresh ? size : 2 * size;
+	outlines->slots = pages_reserve(outlines->slot_count * sizeof(*old));
 	for (size_t i = 0; !afresh && i < size; i++)
 		if (old[i].tag)
 			*slot_for(outlines, old[i].tag) = old[i];
 	if (afresh)
-		outlines->count = outlines->pool_count = 0;
-	pages_release(old, table_bytes(size));
+		outlines->count = outlines->mark_count = 0;
+	pages_release(old, size * sizeof(*old));
 }
 
 /* As in the walker's table, the outline that makes way only moves further along its run of full slots. */
-const struct outline *outlines_fetch(struct outlines *outlines, struct step step)
+const struct outline *outlines_fetch(Outlines *outlines, struct step step, bool leaves)
 {
-	if (!outlines->views[step.placement].naming)
-		outlines->views[step.placement] = view_of(outlines, step.placement);
-	if (outlines->count > outlines->mask / 2 ||
-	    outlines->pool_count > POOL_MOVES - PATH_MAX_NODES - BLIND_MOVES)
-		make_room(outlines);
+	naming_of(outlines, step.placement);
 
-	uint64_t tag = step_tag(outlines, step);
-	struct outline *home = &outlines->slots[outline_hash(tag) & outlines->mask],
-		       *slot = slot_for(outlines, tag);
+	uint64_t tag = step_tag(outlines, step, leaves);
+	struct outline *row = outline_row(outlines, tag), *slot = slot_for(outlines, tag);
 	struct outline outline = slot->tag ? *slot : outline_of(outlines, step, tag);
+	struct outline *home =
+		slot >= row && slot < row + OUTLINE_WAYS ? slot : row + outlines->next_way++ % OUTLINE_WAYS;
 
 	outlines->count += !slot->tag;
 	*slot = *home;

@@ -1,32 +1,40 @@
 /*
- * A path as a stack sees it: how it is entered and left, and the moves in between. Each worker keeps a cache
- * of them, which serves every process that maps the code: addresses in it are offsets in the image.
+ * A path as a stack sees it: its length, and its moves without their times. Each worker keeps a cache of
+ * them, which serves every process that maps the code: addresses in it are offsets in the image. The entries
+ * are small, since their size in the CPU's caches decides how fast a digest is made.
  */
 #pragma once
 
 #include "decoder/threads/stack/idiom.h"
 
-/* The hot loop copies this many of an outline's moves without asking whether it has them. */
-#define BLIND_MOVES 2
+#define OUTLINE_WAYS 4
+#define NODE_SLOTS (1U << 18)
+#define MARK_BITS 20
 
-/* One cache line. */
+/* A move of a path; or, if it is `open`, a last branch that only the next step can complete. */
+struct mark {
+	const struct function *function; /* as in a move; if open, as in a departure */
+	uint64_t bits; /* as in a move, counting from the start of the path */
+	int64_t offset : 48; /* the move's ip, or the departure's end */
+	uint8_t exit_kind; /* as in struct departure */
+	bool from_stub : 1, open : 1;
+};
+
 struct outline {
 	uint64_t tag;
-	const struct function *entry_function, *exit_function;
-	uint64_t offsets[2]; /* of its start, and of its end */
-	/* Of the move that leaves it, if that is a call or a return; otherwise the kind is MOVE_NONE. */
-	uint64_t exit_bits;
-	uint32_t first_move; /* in the pool */
+	uint32_t first_mark;
 	uint16_t insns;
-	uint8_t move_count;
-	uint8_t entry_flags;
-	uint8_t exit_kind; /* as in struct departure */
-	bool exits_stub;
-	bool exits_by_call;
-	bool exits_plainly; /* by a call or a return */
-	bool exits_loudly; /* it may be a move even if the next path starts in the same function */
-	bool has_moves;
-} __attribute__((aligned(64)));
+	uint16_t mark_count;
+};
+
+struct node_outline {
+	uint64_t tag;
+	const struct function *entry_function, *exit_function;
+	int64_t offset : 40;
+	uint8_t entry_flags, exit_flags;
+	uint8_t exit_kind : 7;
+	bool from_stub : 1;
+};
 
 /* Placements with the same naming give their nodes the same functions. */
 struct placement_view {
@@ -36,11 +44,12 @@ struct placement_view {
 
 struct outlines {
 	const Trace *trace;
-	struct outline *slots; /* with linear probing, and an empty one after the last */
-	size_t mask, count;
+	struct outline *slots; /* in rows of OUTLINE_WAYS, each a cache line, with linear probing */
+	size_t slot_count, count;
+	unsigned int next_way; /* to make way for an outline that comes home */
 	struct node_outline *nodes;
-	struct move *pool;
-	uint32_t pool_count;
+	struct mark *marks;
+	uint32_t mark_count;
 	struct placement_view *views; /* by placement */
 	GHashTable *namings;
 };
@@ -51,32 +60,53 @@ Outlines *outlines_new(const Trace *trace);
 void outlines_free(Outlines *outlines);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outlines, outlines_free)
 
-static inline uint64_t step_tag(const struct outlines *outlines, struct step step)
+/* Makes room for that many more outlines. Marks that were given out before are void. */
+void outlines_reserve(Outlines *outlines, size_t count);
+
+/* A step that `leaves` its placement or its span may go on elsewhere than its code says, so its end is open.
+ */
+#define TAG_LEAVES (1ULL << 63)
+
+static inline uint64_t step_tag(const Outlines *outlines, struct step step, bool leaves)
 {
-	return outlines->views[step.placement].naming | step.key;
+	return outlines->views[step.placement].naming | step.key | leaves * TAG_LEAVES;
 }
 
-static inline uint64_t outline_hash(uint64_t tag)
+static inline struct outline *outline_row(const Outlines *outlines, uint64_t tag)
 {
-	return (tag + (tag >> 29)) * 0x9e3779b97f4a7c15 >> 40;
+	uint64_t hash = (tag + (tag >> 29)) * 0x9e3779b97f4a7c15 >> 40;
+
+	return &outlines->slots[hash & (outlines->slot_count - OUTLINE_WAYS)];
 }
 
-/* Brings the step's outline to the slot that its hash names. Outlines and moves given out before are void. */
-const struct outline *outlines_fetch(struct outlines *outlines, struct step step);
-
-static inline struct arrival outline_arrival(const struct outline *outline, uint64_t bias)
+/* The tag's outline if it is in the row, or else another. Which it is cannot be predicted. */
+static inline const struct outline *row_pick(const struct outline *row, uint64_t tag)
 {
-	return (struct arrival){ outline->offsets[0] + bias, outline->entry_function, outline->entry_flags };
+	return row + (row[1].tag == tag) + 2 * (row[2].tag == tag) + 3 * (row[3].tag == tag);
 }
 
-static inline struct departure outline_departure(const struct outline *outline, uint64_t bias)
-{
-	struct move exit = { .bits = outline->exit_bits };
+/* Brings the step's outline to the row that its tag names, which makes the outlines given out before void. */
+const struct outline *outlines_fetch(Outlines *outlines, struct step step, bool leaves);
 
-	return (struct departure){ outline->exit_function,
-				   outline->offsets[1] + bias,
-				   outline->exit_kind,
-				   exit.length,
-				   exit.flags,
-				   outline->exits_stub };
+const struct node_outline *outlines_fetch_node(Outlines *outlines, struct position position);
+
+/* Where a step starts. */
+static inline struct arrival step_arrival(Outlines *outlines, struct step step)
+{
+	const struct placement_view *view = &outlines->views[step.placement];
+	uint32_t number = path_key_node(step.key);
+	const struct node_outline *node = &outlines->nodes[number % NODE_SLOTS];
+
+	if (G_UNLIKELY(node->tag != (view->naming | number)))
+		node = outlines_fetch_node(outlines, (struct position){ number, step.placement });
+	return (struct arrival){ node->offset + view->bias, node->entry_function, node->entry_flags };
+}
+
+/* Of an open mark. */
+static inline struct departure mark_departure(const struct mark *mark, uint64_t bias)
+{
+	struct move exit = { .bits = mark->bits };
+
+	return (struct departure){ mark->function, mark->offset + bias, mark->exit_kind,
+				   exit.length,	   exit.flags,		mark->from_stub };
 }

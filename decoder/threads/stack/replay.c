@@ -3,14 +3,12 @@
 #include "decoder/threads/stack/branch.h"
 #include "decoder/threads/stack/crossing.h"
 
-static inline void move_present(struct replay *replay, uint64_t tsc, uint64_t insn)
+static inline void move_present(struct stack *stack, struct clock_bases bases, uint64_t tsc, uint64_t insn)
 {
-	struct stack *stack = &replay->strand->stack;
-
 	stack->tsc = tsc;
 	stack->insn = insn;
-	stack->insns = replay->insn_base + insn;
-	stack->ticks = replay->tick_base + tsc;
+	stack->insns = bases.insns + insn;
+	stack->ticks = bases.ticks + tsc;
 }
 
 static void tell_end(struct replay *replay)
@@ -66,7 +64,7 @@ static bool is_blind(const struct flow *flow, size_t index)
 /* Leaves no moves at hand only at the end of the span. */
 static void refill(struct replay *replay)
 {
-	while (replay->move == replay->end && !replay->digestion.done) {
+	while (replay->move == replay->end && !digestion_is_done(&replay->digestion)) {
 		replay->block->move_count = 0;
 		digestion_continue(&replay->digestion, replay->block);
 		replay->move = replay->block->moves;
@@ -94,7 +92,6 @@ static struct arrival find_moves(struct replay *replay)
 	const struct span_digest *part =
 		&g_array_index(digest->spans, struct span_digest, replay->merged.span - batch->flow.spans);
 
-	replay->digestion.done = true;
 	replay->move = digest->moves + part->first_move;
 	replay->end = digest->moves + part->end_move;
 	return part->entry;
@@ -111,15 +108,14 @@ void replay_begin(struct replay *replay, struct strand *strand, const struct mer
 		.merged = *merged,
 		.selection = selection,
 		.to_tsc = CLAMP(selection->to_tsc, span->start_tsc, span->end_tsc),
-		.insn_base = strand->stack.insns - span->first_insn,
-		.tick_base = strand->stack.ticks - span->start_tsc,
+		.bases = { strand->stack.insns - span->first_insn, strand->stack.ticks - span->start_tsc },
 	};
 
 	struct arrival entry = find_moves(replay);
 
 	strand->stack.flow = flow;
 	strand->stack.span = span;
-	move_present(replay, span->start_tsc, span->first_insn);
+	move_present(&strand->stack, replay->bases, span->start_tsc, span->first_insn);
 	pass_edge(replay);
 	if (span->state == SPAN_RUNNING && span->event != EVENT_SWITCH &&
 	    is_blind(flow, span - flow->spans - 1))
@@ -138,12 +134,13 @@ static void follow_moves(struct replay *replay, uint64_t last_tsc)
 {
 	struct strand *strand = replay->strand;
 	const struct stack_pass *pass = strand->ledger->pass;
+	const struct clock_bases bases = replay->bases;
 
 	while (replay->move < replay->end && replay->move->tsc <= last_tsc && !pass->stop) {
-		const struct move *move = replay->move;
+		const struct move *move = replay->move, *end = replay->end;
 
-		for (; move < replay->end && move->tsc <= last_tsc && !pass->stop; move++) {
-			move_present(replay, move->tsc, move->next_insn);
+		for (; move < end && move->tsc <= last_tsc && !pass->stop; move++) {
+			move_present(&strand->stack, bases, move->tsc, move->next_insn);
 			branch_follow(strand, move);
 		}
 		replay->move = move;
@@ -167,7 +164,7 @@ static void end(struct replay *replay)
 	bool whole = replay->to_tsc == span->end_tsc;
 
 	if (!pass->stop)
-		move_present(replay, replay->to_tsc,
+		move_present(&strand->stack, replay->bases, replay->to_tsc,
 			     whole ? span->end_insn : insn_at(replay, replay->to_tsc + 1));
 	if (whole && !pass->stop && span->state == SPAN_RUNNING && is_blind(flow, span - flow->spans + 1) &&
 	    span[1].event != EVENT_SWITCH)
@@ -187,7 +184,8 @@ bool replay_until(struct replay *replay, uint64_t tsc)
 		follow_moves(replay, replay->edge_tsc - 1);
 		if (pass->stop)
 			break;
-		move_present(replay, replay->edge_tsc, insn_at(replay, replay->edge_tsc));
+		move_present(&replay->strand->stack, replay->bases, replay->edge_tsc,
+			     insn_at(replay, replay->edge_tsc));
 		pass_edge(replay);
 	}
 	follow_moves(replay, MIN(tsc, replay->to_tsc));

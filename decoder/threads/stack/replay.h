@@ -4,6 +4,11 @@
 #include "decoder/threads/stack/digest.h"
 #include "decoder/threads/stack/strand.h"
 
+/* What a thread's clocks are ahead of a span's ordinals and of the TSC. */
+struct clock_bases {
+	uint64_t insns, ticks;
+};
+
 struct replay {
 	struct digestion digestion; /* done from the start if a worker has made the digest */
 	struct digest *block; /* otherwise the moves at hand; from the ledger */
@@ -15,7 +20,7 @@ struct replay {
 			      not */
 	uint64_t to_tsc; /* where the span or the selection ends */
 	bool told; /* the consumer has heard of the span, and not yet of its end */
-	uint64_t insn_base, tick_base; /* what the thread's clocks are ahead of ordinals and of the TSC */
+	struct clock_bases bases;
 };
 
 /* Follows the span's event. The batch must be held until replay_until() has returned false. */

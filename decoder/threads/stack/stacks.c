@@ -204,8 +204,7 @@ void stacks_run(Workers *workers, const struct selection *selection, struct stac
 					     : pass->nested ? outer_frames_new()
 							    : NULL;
 	g_autoptr(GPtrArray) spare_blocks = g_ptr_array_new_with_free_func(digest_free);
-	g_autoptr(Outlines) outlines = trace->lanes->len > DIGESTED_MAX_LANES ? outlines_new(trace) : NULL;
-	struct ledger ledger = { .outlines = outlines,
+	struct ledger ledger = { .outlines = workers_own_state(workers),
 				 .spare_blocks = spare_blocks,
 				 .trace = trace,
 				 .pass = pass,

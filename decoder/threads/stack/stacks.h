@@ -14,7 +14,7 @@
 #define LOOK_BACK_BYTES (128U << 20)
 
 /* The workers of a pass must have been made with this. */
-struct digester stack_digester(const Trace *trace);
+struct digester stack_digester(const Trace *trace, unsigned int jobs);
 
 /* A return that went elsewhere than to its caller, and is no longjmp, exception, thunk, fiber or probe. */
 struct stray_return {

@@ -60,6 +60,7 @@ static void reopen(struct strand *strand, bool continued)
 	frame->total_insns = -stack->insns;
 	frame->total_ticks = -stack->ticks;
 	frame->self_insns = frame->self_ticks = frame->user.number = 0;
+	frame->user.pointer = NULL;
 	if (strand->open)
 		strand->open(strand->ledger->pass, stack, frame);
 }
