@@ -1,201 +1,161 @@
+/*
+ * A function's total counts once under recursion, and so does that of a frame found only by a return, which
+ * takes in all that its stack has done so far. For both, each thread keeps a share of the total: a frame
+ * notes the share when it opens, and when it closes replaces whatever was added meanwhile.
+ */
 #include "decoder/analysis/profile.h"
 
-#define RECENT_BITS 16
+struct share {
+	uint64_t era; /* in which `ticks` were added */
+	uint64_t ticks;
+};
 
-/*
- * A function's total is that of its outermost frames. But a frame that is found only by a return takes in all
- * that its stack has done so far, perhaps in the same function. So each stack keeps what it has added to each
- * total: in the tally while it is the last to have done so, and otherwise in its own table.
- */
+/* stack->user */
+struct account {
+	uint64_t era; /* a new one, unique among threads, begins with each root frame */
+	GHashTable *shares; /* by frame_index() */
+};
+
+/* One cache line. The share that was used last is kept in it, and put back when another is needed. */
 struct tally {
 	uint64_t calls, insns, self_ticks, total_ticks, idle_ticks;
-	uint32_t level; /* of its outermost frame on the present stack, if the frame there is its own */
-	uint32_t account; /* that `added_ticks` belongs to */
-	uint64_t added_ticks;
-	const struct function *function;
+	struct share share;
+	struct share *home;
 };
 
 struct profiler {
 	struct stack_pass pass; /* first, so that a pass is its profiler */
-	/* struct tally: the markers' by kind, then the functions' in the order of first use, which keeps hot
-	 * ones together */
-	GArray *tallies;
-	GHashTable *places; /* in `tallies`, by function */
-	uint32_t *recent_places; /* a cache of that table */
-	GHashTable *accounts; /* by number: a table from place to ticks, while the stack may find callers */
-	uint32_t account_count;
-	const struct stack *present;
+	struct tally *tallies; /* by frame_index() */
+	size_t tally_room;
+	GPtrArray *functions; /* likewise; NULL for markers, and for those without frames */
+	uint64_t eras;
 };
 
-static struct tally *tally_at(const struct profiler *profiler, size_t place)
+static void make_room(struct profiler *profiler, size_t room)
 {
-	return &g_array_index(profiler->tallies, struct tally, place);
+	struct tally *tallies = g_aligned_alloc0(room, sizeof(*tallies), sizeof(*tallies));
+
+	for (size_t i = 0; i < profiler->tally_room; i++)
+		tallies[i] = profiler->tallies[i];
+	g_aligned_free(profiler->tallies);
+	profiler->tallies = tallies;
+	profiler->tally_room = room;
+	g_ptr_array_set_size(profiler->functions, (int)room);
 }
 
-static __attribute__((noinline)) uint32_t find_place(struct profiler *profiler,
-						     const struct function *function)
+static void put_share_back(struct tally *tally)
 {
-	uint32_t place = GPOINTER_TO_UINT(g_hash_table_lookup(profiler->places, function));
+	if (tally->home)
+		*tally->home = tally->share;
+	tally->home = NULL;
+	tally->share.era = 0;
+}
 
-	if (!place) {
-		place = profiler->tallies->len;
-		g_array_append_vals(profiler->tallies, &(struct tally){ .function = function }, 1);
-		g_hash_table_insert(profiler->places, (void *)function, GUINT_TO_POINTER(place));
+static G_GNUC_NO_INLINE struct tally *take_up_share(struct profiler *profiler, const struct account *account,
+						    const struct frame *frame)
+{
+	size_t index = frame_index(frame);
+	struct share *share = g_hash_table_lookup(account->shares, GSIZE_TO_POINTER(index));
+
+	if (index >= profiler->tally_room)
+		make_room(profiler, 2 * index);
+	if (!share) {
+		g_hash_table_insert(account->shares, GSIZE_TO_POINTER(index),
+				    share = g_new0(struct share, 1));
+		profiler->functions->pdata[index] = (void *)frame->function;
 	}
-	return place;
+
+	struct tally *tally = &profiler->tallies[index];
+
+	put_share_back(tally);
+	tally->home = share;
+	tally->share = (struct share){ account->era, share->era == account->era ? share->ticks : 0 };
+	return tally;
 }
 
-static uint32_t tally_place(struct profiler *profiler, const struct frame *frame)
+static inline struct tally *tally_of(struct stack_pass *pass, const struct stack *stack,
+				     const struct frame *frame)
 {
-	uint32_t *recent = &profiler->recent_places[(uintptr_t)frame->function * 0x9e3779b97f4a7c15 >>
-						    (64 - RECENT_BITS)];
+	struct profiler *profiler = (struct profiler *)pass;
+	const struct account *account = stack->user;
+	size_t index = frame_index(frame);
 
-	if (G_UNLIKELY(!frame->function))
-		return frame->kind;
-	if (G_UNLIKELY(tally_at(profiler, *recent)->function != frame->function))
-		*recent = find_place(profiler, frame->function);
-	return *recent;
+	if (G_LIKELY(index < profiler->tally_room && profiler->tallies[index].share.era == account->era))
+		return &profiler->tallies[index];
+	return take_up_share(profiler, account, frame);
 }
 
-/* A frame's user slot holds its tally's place, doubled, plus one if it is its function's outermost frame. */
-static struct tally *tally_of(const struct profiler *profiler, const struct frame *frame)
+static G_GNUC_NO_INLINE void begin_era(struct profiler *profiler, struct stack *stack)
 {
-	return tally_at(profiler, frame->user.number / 2);
-}
+	struct account *account = stack->user = stack->user ?: g_new0(struct account, 1);
 
-static bool is_outermost(const struct frame *frame)
-{
-	return frame->user.number & 1;
+	account->shares = account->shares ?: g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	account->era = ++profiler->eras;
 }
 
 static void close_account(struct stack_pass *pass, struct stack *stack)
 {
-	struct profiler *profiler = (struct profiler *)pass;
+	struct tally *tallies = ((struct profiler *)pass)->tallies;
+	g_autofree struct account *account = stack->user;
+	GHashTableIter shares;
 
-	g_hash_table_remove(profiler->accounts, stack->user);
-	stack->user = NULL;
-	profiler->present = NULL;
-}
-
-static void open_account(struct profiler *profiler, struct stack *stack, const struct frame *root)
-{
-	close_account(&profiler->pass, stack);
-	if (!root->inferred && root->return_ip == 0)
+	if (!account)
 		return;
-	stack->user = GUINT_TO_POINTER(++profiler->account_count);
-	g_hash_table_insert(profiler->accounts, stack->user, g_hash_table_new(NULL, NULL));
-}
-
-static __attribute__((noinline)) void change_account(struct profiler *profiler, struct tally *tally,
-						     uint32_t account)
-{
-	GHashTable *table = g_hash_table_lookup(profiler->accounts, GUINT_TO_POINTER(tally->account));
-	void *key = GSIZE_TO_POINTER(tally - (struct tally *)profiler->tallies->data);
-
-	if (table && tally->added_ticks)
-		g_hash_table_insert(table, key,
-				    GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(table, key)) +
-						     tally->added_ticks));
-	tally->account = account;
-	tally->added_ticks = 0;
-}
-
-static void take_back(struct profiler *profiler, const struct stack *stack, const struct frame *frame)
-{
-	GHashTable *table = g_hash_table_lookup(profiler->accounts, stack->user);
-	struct tally *tally = tally_of(profiler, frame);
-	void *ticks;
-
-	change_account(profiler, tally, 0);
-	if (table &&
-	    g_hash_table_steal_extended(table, GSIZE_TO_POINTER(frame->user.number / 2), NULL, &ticks))
-		tally->total_ticks -= GPOINTER_TO_SIZE(ticks);
-}
-
-static __attribute__((noinline)) void open_outermost(struct profiler *profiler, struct stack *stack,
-						     const struct frame *frame)
-{
-	if (frame->root)
-		open_account(profiler, stack, frame);
-	if (frame->outer)
-		take_back(profiler, stack, frame);
+	g_hash_table_iter_init(&shares, account->shares);
+	for (void *index, *share; g_hash_table_iter_next(&shares, &index, &share);)
+		if (tallies[GPOINTER_TO_SIZE(index)].home == share)
+			put_share_back(&tallies[GPOINTER_TO_SIZE(index)]);
+	g_hash_table_unref(account->shares);
 }
 
 static void open_frame(struct stack_pass *pass, struct stack *stack, struct frame *frame)
 {
-	struct profiler *profiler = (struct profiler *)pass;
-	uint32_t level = stack->count - 1;
-	uint64_t place = tally_place(profiler, frame);
-	struct tally *tally = tally_at(profiler, place);
-	bool recursive =
-		(tally->level < level) & (stack->frames[MIN(tally->level, level)].user.number / 2 == place);
+	if (G_UNLIKELY(frame->root || !stack->user))
+		begin_era((struct profiler *)pass, stack);
 
-	frame->user.number = 2 * place + !recursive;
-	tally->level = recursive ? tally->level : level;
-	tally->calls += !frame->inferred && !frame->continued;
-	if (G_UNLIKELY(level == 0))
-		open_outermost(profiler, stack, frame);
+	struct tally *tally = tally_of(pass, stack, frame);
+
+	frame->user.number = frame->outer ? 0 : tally->share.ticks;
+	tally->calls += !(frame->inferred | frame->continued);
 }
 
 static void close_frame(struct stack_pass *pass, struct stack *stack, struct frame *frame)
 {
-	struct profiler *profiler = (struct profiler *)pass;
-	struct tally *tally = tally_of(profiler, frame);
-	uint64_t total_ticks = is_outermost(frame) ? frame->total_ticks : 0;
+	struct tally *tally = tally_of(pass, stack, frame);
+	uint64_t share_ticks = frame->user.number + frame->total_ticks;
 
-	if (G_UNLIKELY(tally->account != GPOINTER_TO_UINT(stack->user)))
-		change_account(profiler, tally, GPOINTER_TO_UINT(stack->user));
 	tally->insns += frame->self_insns;
 	tally->self_ticks += frame->self_ticks;
-	tally->idle_ticks += stack->thread->idle ? frame->self_ticks : 0;
-	tally->total_ticks += total_ticks;
-	tally->added_ticks += total_ticks;
-}
-
-static void take_up_stack(struct stack_pass *pass, struct stack *stack,
-			  const struct merged_span *span G_GNUC_UNUSED)
-{
-	struct profiler *profiler = (struct profiler *)pass;
-
-	if (!stack || stack == profiler->present)
-		return;
-	profiler->present = stack;
-	for (uint32_t level = 0; level < stack->count; level++)
-		if (is_outermost(&stack->frames[level]))
-			tally_of(profiler, &stack->frames[level])->level = level;
+	if (stack->thread->idle)
+		tally->idle_ticks += frame->self_ticks;
+	tally->total_ticks += share_ticks - tally->share.ticks;
+	tally->share.ticks = share_ticks;
 }
 
 GArray *profile_measure(Workers *workers, const struct selection *selection, uint64_t look_back)
 {
-	g_autoptr(GArray) tallies =
-		g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct tally)), FRAME_KINDS);
-	g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
-	g_autofree uint32_t *recent_places = g_new0(uint32_t, 1U << RECENT_BITS);
-	g_autoptr(GHashTable) accounts =
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+	g_autoptr(GPtrArray) functions = g_ptr_array_new();
 	struct profiler profiler = {
 		.pass = { .open = open_frame,
 			  .close = close_frame,
-			  .span = take_up_stack,
 			  .finish = close_account,
 			  .look_back = look_back },
-		.tallies = tallies,
-		.places = places,
-		.recent_places = recent_places,
-		.accounts = accounts,
+		.functions = functions,
 	};
 	GArray *entries = g_array_new(FALSE, FALSE, sizeof(struct profile_entry));
 
+	make_room(&profiler, FRAME_KINDS);
 	stacks_run(workers, selection, &profiler.pass);
-	for (size_t i = 0; i < tallies->len; i++) {
-		const struct tally *tally = &g_array_index(tallies, struct tally, i);
-		struct profile_entry entry = { tally->function,	  tally->function ? FRAME_FUNCTION : i,
-					       tally->calls,	  tally->insns,
-					       tally->self_ticks, tally->total_ticks,
+	for (size_t i = 0; i < profiler.tally_room; i++) {
+		const struct tally *tally = &profiler.tallies[i];
+		struct profile_entry entry = { functions->pdata[i], i < FRAME_KINDS ? i : FRAME_FUNCTION,
+					       tally->calls,	    tally->insns,
+					       tally->self_ticks,   tally->total_ticks,
 					       tally->idle_ticks };
 
 		if (entry.function || entry.calls || entry.total_ticks || entry.insns)
 			g_array_append_val(entries, entry);
 	}
+	g_aligned_free(profiler.tallies);
 	return entries;
 }
