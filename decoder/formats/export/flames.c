@@ -27,16 +27,16 @@ struct sprout {
 	uint64_t named_tsc; /* they go under the name that the thread had then */
 };
 
-static uint32_t place_hash(const struct flame *caller, uint64_t number)
+static uint64_t place_hash(uint64_t caller, uint64_t callee)
 {
-	return ((uintptr_t)caller + (number << 24)) * 0x9e3779b97f4a7c15ULL >> 32;
+	return (((caller >> 32 | caller << 32) ^ callee) * 0x9e3779b97f4a7c15ULL);
 }
 
 static guint flame_hash(const void *data)
 {
 	const struct flame *flame = data;
 
-	return place_hash(flame->caller, (uintptr_t)flame->name);
+	return place_hash((uintptr_t)flame->caller, (uintptr_t)flame->name) >> 32;
 }
 
 static gboolean flame_equal(const void *left, const void *right)
@@ -51,14 +51,9 @@ static uintptr_t key_of(const struct frame *frame)
 	return (uintptr_t)frame->function + frame->kind;
 }
 
-static struct shortcut *shortcut_at(Flames *flames, const struct flame *caller, uintptr_t key)
-{
-	return &flames->shortcuts[place_hash(caller, key) >> (32 - SHORTCUT_BITS)];
-}
-
 static void forget_shortcut(Flames *flames, const struct flame *flame)
 {
-	struct shortcut *shortcut = shortcut_at(flames, flame->caller, flame->key);
+	struct shortcut *shortcut = &flames->shortcuts[flame->shortcut];
 
 	if (shortcut->flame == flame)
 		*shortcut = (struct shortcut){ 0 };
@@ -288,28 +283,35 @@ static struct flame *open_outermost(Flames *flames, struct stack *stack, const s
 	return sprout->top;
 }
 
+/* Only a new stack brings on pruning: which shortcuts survive depends on addresses, which vary by run. */
 static G_GNUC_NO_INLINE void find_anew(Flames *flames, struct flame *caller, const struct frame *frame,
 				       struct shortcut *out)
 {
-	if (g_hash_table_size(flames->all) >= flames->prune_at)
+	const struct caption *name = caption_of_frame(flames->captions, frame);
+
+	if (g_hash_table_size(flames->all) >= flames->prune_at && !find(flames, caller, name))
 		prune(flames);
 
-	struct flame *flame =
-		callee_of(flames, caller, caption_of_frame(flames->captions, frame), frame->kernel);
+	struct flame *flame = callee_of(flames, caller, name, frame->kernel);
 
 	forget_shortcut(flames, flame);
-	flame->key = key_of(frame);
-	*out = (struct shortcut){ caller, flame, flame->key };
+	flame->shortcut = out - flames->shortcuts;
+	*out = (struct shortcut){ caller, flame, key_of(frame) };
 }
 
-/* This runs for every call, and most of its cost would be waiting for memory. So it reads no flame and no
- * function. */
+/*
+ * This runs for every call, and most of its cost would be waiting for memory. So it reads no flame and no
+ * function, and finds the shortcut by a hash of the whole stack, which need not wait for the caller's.
+ */
 void flames_open(Flames *flames, struct stack *stack, struct frame *frame)
 {
-	struct flame *caller = G_LIKELY(frame != stack->frames) ? frame[-1].user.pointer
-								: open_outermost(flames, stack, frame);
+	bool nested = G_LIKELY(frame != stack->frames);
+	struct flame *caller = nested ? frame[-1].user.pointer : open_outermost(flames, stack, frame);
 	uintptr_t key = key_of(frame);
-	struct shortcut *shortcut = shortcut_at(flames, caller, key);
+
+	frame->user.number = place_hash(nested ? frame[-1].user.number : (uintptr_t)caller, key);
+
+	struct shortcut *shortcut = &flames->shortcuts[frame->user.number >> (64 - SHORTCUT_BITS)];
 
 	if (G_UNLIKELY(shortcut->caller != caller || shortcut->key != key))
 		find_anew(flames, caller, frame, shortcut);

@@ -13,7 +13,7 @@ struct flame {
 	struct flame *caller;
 	const struct caption *name;
 	uint64_t self; /* TSC ticks on a CPU, or instructions */
-	uintptr_t key; /* of the function or marker that it was last reached by */
+	uint32_t shortcut; /* where it was last given one */
 	bool kernel;
 	bool open; /* while pruning: a frame that is open refers to it */
 	struct flame *callees, *next; /* a list; in a finished tree, in the order of their names */
