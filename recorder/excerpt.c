@@ -1,14 +1,10 @@
 #include "recorder/excerpt.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "bundle/packer.h"
 #include "bundle/search.h"
-#include "recorder/descriptor.h"
-#include "recorder/folder.h"
 #include "recorder/needed_code.h"
-#include "recorder/ring_layout.h"
 #include "recorder/timebase.h"
 
 /* A stream that ends this long before the others was stuck, and does not cut the window short. */
@@ -21,61 +17,11 @@ struct piece {
 };
 
 struct Excerpt {
-	GArray *stream_fds; /* oldest span first */
-	GHashTable *content_fds; /* by path */
+	Pin *pin;
 	GTree *streams; /* arrays of struct piece, by kind and lane */
 	Packer *packer;
 	uint64_t size_bytes;
 };
-
-static void fd_free(void *fd)
-{
-	fd_clear(fd);
-	g_free(fd);
-}
-
-static struct error *file_open(int ring_fd, const char *path, int *out_fd)
-{
-	*out_fd = openat(ring_fd, path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-	return *out_fd < 0 ? error_errno(errno, "cannot open %s", path) : NULL;
-}
-
-static struct error *span_open(Excerpt *excerpt, int ring_fd, const char *folder)
-{
-	g_auto(GStrv) names = folder_names(ring_fd, folder);
-	g_autofree char *state = stream_file_name(STREAM_STATE, 0);
-	struct error *err = NULL;
-
-	/* It was being deleted. */
-	if (!excerpt->stream_fds->len && !g_strv_contains((const char *const *)names, state))
-		return NULL;
-	for (char **name = names; !err && *name; name++) {
-		g_autofree char *path = g_build_filename(folder, *name, NULL);
-		int fd;
-
-		err = file_open(ring_fd, path, &fd);
-		g_array_append_val(excerpt->stream_fds, fd);
-	}
-	return err;
-}
-
-static struct error *contents_open(Excerpt *excerpt, int ring_fd)
-{
-	g_auto(GStrv) names = folder_names(ring_fd, RING_CODE_FOLDER);
-	struct error *err = NULL;
-
-	for (char **name = names; !err && *name; name++) {
-		if (!g_str_has_suffix(*name, RING_FILE_SUFFIX))
-			continue;
-
-		char *path = g_build_filename(RING_CODE_FOLDER, *name, NULL);
-		int *fd = g_new(int, 1);
-
-		err = file_open(ring_fd, path, fd);
-		g_hash_table_insert(excerpt->content_fds, path, fd);
-	}
-	return err;
-}
 
 static int stream_compare(const void *a, const void *b, G_GNUC_UNUSED void *unused)
 {
@@ -84,27 +30,13 @@ static int stream_compare(const void *a, const void *b, G_GNUC_UNUSED void *unus
 	return COMPARE(first->kind, second->kind) ?: COMPARE(first->lane, second->lane);
 }
 
-struct error *excerpt_open(int ring_fd, uint64_t epoch, Excerpt **out)
+Excerpt *excerpt_new(Pin *pin)
 {
-	g_autoptr(Excerpt) excerpt = g_new0(Excerpt, 1);
-	g_autofree char *folder = epoch_path(epoch);
-	g_autoptr(GArray) spans = folder_numbers(ring_fd, folder, SPAN_PREFIX);
+	Excerpt *excerpt = g_new0(Excerpt, 1);
 
-	excerpt->stream_fds = g_array_new(FALSE, FALSE, sizeof(int));
-	g_array_set_clear_func(excerpt->stream_fds, (GDestroyNotify)fd_clear);
-	excerpt->content_fds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, fd_free);
+	excerpt->pin = pin;
 	excerpt->streams = g_tree_new_full(stream_compare, NULL, g_free, (GDestroyNotify)g_array_unref);
-
-	struct error *err = contents_open(excerpt, ring_fd);
-
-	for (size_t i = 0; !err && i < spans->len; i++) {
-		g_autofree char *path = span_path(epoch, g_array_index(spans, uint64_t, i));
-
-		err = span_open(excerpt, ring_fd, path);
-	}
-	if (!err)
-		*out = g_steal_pointer(&excerpt);
-	return err;
+	return excerpt;
 }
 
 void excerpt_free(Excerpt *excerpt)
@@ -113,8 +45,7 @@ void excerpt_free(Excerpt *excerpt)
 		return;
 	packer_free(excerpt->packer);
 	g_tree_unref(excerpt->streams);
-	g_hash_table_unref(excerpt->content_fds);
-	g_array_unref(excerpt->stream_fds);
+	pin_free(excerpt->pin);
 	g_free(excerpt);
 }
 
@@ -128,8 +59,10 @@ static GArray *file_scan(int fd)
 
 static void streams_scan(Excerpt *excerpt)
 {
-	for (size_t i = 0; i < excerpt->stream_fds->len; i++) {
-		int fd = g_array_index(excerpt->stream_fds, int, i);
+	g_autoptr(GArray) fds = pin_stream_fds(excerpt->pin);
+
+	for (size_t i = 0; i < fds->len; i++) {
+		int fd = g_array_index(fds, int, i);
 		g_autoptr(GArray) chunks = file_scan(fd);
 
 		for (size_t j = 0; j < chunks->len; j++) {
@@ -266,12 +199,11 @@ static void contents_add(Excerpt *excerpt, NeededCode *needed)
 
 	for (size_t i = 0; i < ids->len; i++) {
 		struct content_id id = g_array_index(ids, struct content_id, i);
-		g_autofree char *path = content_path(id);
-		const int *fd = g_hash_table_lookup(excerpt->content_fds, path);
-		g_autoptr(GArray) chunks = fd ? file_scan(*fd) : NULL;
+		int fd = pin_content_fd(excerpt->pin, id);
+		g_autoptr(GArray) chunks = fd < 0 ? NULL : file_scan(fd);
 
 		if (chunks)
-			pieces_add(excerpt, *fd, chunks, id);
+			pieces_add(excerpt, fd, chunks, id);
 	}
 }
 
@@ -279,7 +211,7 @@ struct error *excerpt_select(Excerpt *excerpt, Manifest *description, uint64_t l
 {
 	streams_scan(excerpt);
 
-	struct error *err = window_fit(excerpt, description, last_ns);
+	struct error *err = pin_check(excerpt->pin) ?: window_fit(excerpt, description, last_ns);
 
 	if (err)
 		return err;

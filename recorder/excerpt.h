@@ -2,11 +2,12 @@
 #pragma once
 
 #include "bundle/manifest.h"
+#include "recorder/pin.h"
 
 typedef struct Excerpt Excerpt;
 
-/* Opens every file of the epoch. Nothing may be deleted from the ring meanwhile. */
-MUST_CHECK struct error *excerpt_open(int ring_fd, uint64_t epoch, Excerpt **out);
+/* Takes a pin that has gathered its files. */
+Excerpt *excerpt_new(Pin *pin);
 void excerpt_free(Excerpt *excerpt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Excerpt, excerpt_free)
 

@@ -78,8 +78,15 @@ struct error *pack_main(const Options *options)
 		return err->code == EWOULDBLOCK
 			       ? error_remedy(err, "ask it for a bundle with flightpt-rec snap")
 			       : err;
-	err = epoch_choose(ring_fd, options, &epoch) ?: description_read(ring, epoch, &description)
-		      ?: error_context(excerpt_open(ring_fd, epoch, &excerpt) ?: excerpt_select(excerpt, description, options->last_ns), "%s", ring);
+	err = epoch_choose(ring_fd, options, &epoch) ?: description_read(ring, epoch, &description);
+	if (err)
+		return err;
+
+	Pin *pin = pin_new(ring_fd, epoch);
+
+	pin_gather(pin);
+	excerpt = excerpt_new(pin);
+	err = error_context(excerpt_select(excerpt, description, options->last_ns), "%s", ring);
 	/* With its files open, a recorder may have the ring again. */
 	fd_clear(&ring_fd);
 	return err ?: output_open(options->output, &output)

@@ -240,19 +240,7 @@ bool recording_tick(Recording *recording)
 	return true;
 }
 
-static struct error *ring_pin(Ring *ring, Excerpt **out)
-{
-	uint64_t epoch = ring_epoch(ring);
-
-	ring_freeze(ring);
-	struct error *err = excerpt_open(ring_fd(ring), epoch, out);
-
-	ring_thaw(ring);
-	return err;
-}
-
-static struct error *everything_flush(Recording *recording, bool is_final, uint64_t *out_end_tsc,
-				      Excerpt **out)
+static struct error *lanes_flush(Recording *recording, bool is_final, uint64_t *out_end_tsc)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->orders_lock);
 
@@ -263,16 +251,29 @@ static struct error *everything_flush(Recording *recording, bool is_final, uint6
 		lanes_order(recording, 0, ORDER_HOLD);
 	lanes_order(recording, 0, is_final ? ORDER_STOP : ORDER_FLUSH);
 	recording->stopped = is_final;
+	return NULL;
+}
+
+/* The trace is pinned first: the ring may wrap while its code is still being copied. */
+static Excerpt *excerpt_take(Recording *recording)
+{
+	Pin *pin = ring_pin(recording->setup.ring);
+
 	state_flush(recording->state);
-	return ring_pin(recording->setup.ring, out);
+	ring_pin_finish(recording->setup.ring, pin);
+	return excerpt_new(pin);
 }
 
 struct error *recording_snapshot(Recording *recording, const struct snapshot_request *request, Excerpt **out,
 				 double *out_seconds)
 {
 	g_autoptr(Manifest) description = manifest_copy(recording->description);
-	g_autoptr(Excerpt) excerpt = NULL;
-	struct error *err = everything_flush(recording, request->is_final, &description->end_tsc, &excerpt);
+	struct error *err = lanes_flush(recording, request->is_final, &description->end_tsc);
+
+	if (err)
+		return err;
+
+	g_autoptr(Excerpt) excerpt = excerpt_take(recording);
 
 	conversion_update(recording, description);
 	if (request->trigger.text) {
@@ -285,7 +286,7 @@ struct error *recording_snapshot(Recording *recording, const struct snapshot_req
 		if (request->before_ns)
 			description->start_tsc = MAX(description->start_tsc, tsc - MIN(tsc, before));
 	}
-	err = err ?: excerpt_select(excerpt, description, request->last_ns);
+	err = excerpt_select(excerpt, description, request->last_ns);
 	if (err)
 		return err;
 	*out_seconds = tsc_seconds(&description->tsc, description->start_tsc, description->end_tsc);

@@ -17,13 +17,9 @@
 #include "recorder/timebase.h"
 
 #define SPANS_PER_RING 16
-/* Deleting a span holds up every writer. */
+/* The history is shorter by this much after an eviction. */
 #define SPAN_MAX_BYTES (256U << 20)
-/* For the blocks in which a file system keeps its own books. */
-#define SLACK_SHARE 64
 #define RECOVERY_US (2 * G_TIME_SPAN_SECOND)
-/* The folder, its manifest and that manifest's replacement. */
-#define EPOCH_BYTES (3 * BLOCK_BYTES)
 
 uint64_t ring_allocated_bytes(const Ring *ring, const char *path)
 {
@@ -44,69 +40,6 @@ static uint64_t folder_allocated_bytes(const Ring *ring, const char *folder)
 		bytes += ring_allocated_bytes(ring, path);
 	}
 	return bytes;
-}
-
-static void file_delete(const Ring *ring, const char *folder, const char *name)
-{
-	g_autofree char *path = g_build_filename(folder, name, NULL);
-
-	unlinkat(ring->fd, path, 0);
-}
-
-static void folder_delete(const Ring *ring, const char *folder)
-{
-	g_auto(GStrv) names = folder_names(ring->fd, folder);
-
-	for (char **name = names; *name; name++)
-		file_delete(ring, folder, *name);
-	unlinkat(ring->fd, folder, AT_REMOVEDIR);
-}
-
-static void epoch_delete(Ring *ring, uint64_t epoch)
-{
-	g_autofree char *folder = epoch_path(epoch);
-
-	folder_delete(ring, folder);
-	ring->usage.used_bytes -= EPOCH_BYTES;
-}
-
-static void oldest_span_delete(Ring *ring)
-{
-	struct span span = *ring_span(ring, 0);
-	g_autofree char *folder = span_path(span.epoch, span.number);
-	g_autofree char *state = stream_file_name(STREAM_STATE, 0);
-
-	/* Without its state a span does not count, so a crash leaves no half of one. */
-	file_delete(ring, folder, state);
-	folder_delete(ring, folder);
-	ring->usage.used_bytes -= span.allocated_bytes;
-	g_array_remove_index(ring->spans, 0);
-	if (!ring->spans->len || ring_span(ring, 0)->epoch != span.epoch)
-		epoch_delete(ring, span.epoch);
-}
-
-bool ring_evict(Ring *ring)
-{
-	if (ring->spans->len < 2)
-		return false;
-	oldest_span_delete(ring);
-	ring_code_sweep(ring);
-	return true;
-}
-
-struct error *ring_reserve(Ring *ring, uint64_t bytes)
-{
-	uint64_t limit_bytes = ring->usage.size_bytes - ring->usage.size_bytes / SLACK_SHARE;
-
-	while (ring->usage.used_bytes + bytes > limit_bytes) {
-		if (ring_evict(ring))
-			continue;
-		/* The only span counts as full, or none would follow to take its place. */
-		ring->span_fill_bytes = ring->usage.size_bytes;
-		return error_remedy(error_new("the ring is too small for this machine"), "raise --size");
-	}
-	ring->usage.used_bytes += bytes;
-	return NULL;
 }
 
 bool ring_note_write(Ring *ring, struct error *err)
@@ -151,9 +84,10 @@ static void epoch_take_stock(Ring *ring, uint64_t epoch)
 	g_autoptr(GArray) numbers = folder_numbers(ring->fd, folder, SPAN_PREFIX);
 
 	ring->epoch = epoch;
-	ring->usage.used_bytes += EPOCH_BYTES;
-	if (!numbers->len)
-		epoch_delete(ring, epoch);
+	if (numbers->len)
+		ring->usage.used_bytes += EPOCH_BYTES;
+	else
+		ring_delete_epoch(ring, epoch);
 	for (size_t i = 0; i < numbers->len; i++) {
 		struct span span = { .epoch = epoch, .number = g_array_index(numbers, uint64_t, i) };
 		g_autofree char *path = span_path(epoch, span.number);
@@ -189,6 +123,8 @@ struct error *ring_open(const char *path, uint64_t size_bytes, bool durable, Rin
 			.durable = durable,
 			.usage = { .size_bytes = size_bytes, .used_bytes = 2 * BLOCK_BYTES },
 			.spans = g_array_new(FALSE, FALSE, sizeof(struct span)),
+			.evictor = worker_new(ring_evict_ahead, ring),
+			.pins = g_ptr_array_new(),
 			.unsynced = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 			.contents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
 
@@ -203,6 +139,7 @@ struct error *ring_open(const char *path, uint64_t size_bytes, bool durable, Rin
 		epoch_take_stock(ring, g_array_index(epochs, uint64_t, i));
 	ring_code_take_stock(ring);
 	fit_file_system(ring);
+	worker_start(ring->evictor, "evict");
 	*out = g_steal_pointer(&ring);
 	return NULL;
 }
@@ -211,7 +148,9 @@ static void ring_clear(void *data)
 {
 	Ring *ring = data;
 
+	worker_free(ring->evictor);
 	fd_clear(&ring->fd);
+	g_ptr_array_unref(ring->pins);
 	g_array_unref(ring->spans);
 	g_hash_table_unref(ring->unsynced);
 	g_hash_table_unref(ring->contents);
@@ -229,19 +168,6 @@ void ring_unref(Ring *ring)
 		g_atomic_rc_box_release_full(ring, ring_clear);
 }
 
-void ring_delete(Ring *ring)
-{
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
-
-	while (ring->spans->len)
-		oldest_span_delete(ring);
-	/* A capture that hung may still come back, and counts on a span. */
-	g_array_append_val(ring->spans, (struct span){ 0 });
-	folder_delete(ring, RING_CODE_FOLDER);
-	folder_delete(ring, ".");
-	rmdir(ring->path);
-}
-
 int ring_fd(const Ring *ring)
 {
 	return ring->fd;
@@ -254,27 +180,32 @@ uint64_t ring_epoch(Ring *ring)
 	return ring->epoch;
 }
 
+/* It lets go of the lock meanwhile. */
 static struct error *folder_create(Ring *ring, const char *path)
 {
 	g_autofree char *parent = g_path_get_dirname(path);
 
-	if (mkdirat(ring->fd, path, 0700) < 0)
-		return error_errno(errno, "cannot create %s", path);
+	g_mutex_unlock(&ring->lock);
+	struct error *err =
+		mkdirat(ring->fd, path, 0700) < 0 ? error_errno(errno, "cannot create %s", path) : NULL;
+
+	g_mutex_lock(&ring->lock);
 	ring_note_unsynced(ring, parent);
-	return NULL;
+	return err;
 }
 
 /* It makes no room, so that there is always a span to evict in its favour. The slack covers its folder. */
-static struct error *span_add(Ring *ring, uint64_t start_tsc)
+static struct error *span_add(Ring *ring, bool is_first)
 {
 	struct span span = { ring->epoch, ring->spans->len ? ring_newest_span(ring)->number + 1 : 1,
-			     start_tsc, BLOCK_BYTES };
+			     .allocated_bytes = BLOCK_BYTES };
 	g_autofree char *path = span_path(span.epoch, span.number);
 	struct error *err = folder_create(ring, path);
 
 	ring->span_fill_bytes = 0;
 	if (err)
 		return err;
+	span.start_tsc = is_first ? 0 : tsc_now();
 	ring->usage.used_bytes += span.allocated_bytes;
 	g_array_append_val(ring->spans, span);
 	return NULL;
@@ -286,7 +217,7 @@ struct error *ring_begin_epoch(Ring *ring)
 	g_autofree char *path = epoch_path(++ring->epoch);
 
 	ring->usage.used_bytes += EPOCH_BYTES;
-	return error_context(folder_create(ring, path) ?: span_add(ring, 0) ?: ring_reserve(ring, 0), "%s",
+	return error_context(folder_create(ring, path) ?: span_add(ring, true) ?: ring_reserve(ring, 0), "%s",
 			     ring->path);
 }
 
@@ -338,7 +269,7 @@ bool ring_span_is_full(Ring *ring)
 bool ring_begin_span(Ring *ring)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
-	struct error *err = span_add(ring, tsc_now());
+	struct error *err = span_add(ring, false);
 
 	return !err || ring_note_write(ring, err);
 }
@@ -382,16 +313,6 @@ void ring_sync(Ring *ring)
 		if (fd >= 0 && fdatasync(fd) < 0)
 			log_error(error_errno(errno, "cannot sync %s/%s", ring->path, (char *)path));
 	}
-}
-
-void ring_freeze(Ring *ring)
-{
-	g_mutex_lock(&ring->lock);
-}
-
-void ring_thaw(Ring *ring)
-{
-	g_mutex_unlock(&ring->lock);
 }
 
 struct ring_usage ring_usage(Ring *ring)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bundle/manifest.h"
+#include "recorder/pin.h"
 
 typedef struct Ring Ring;
 
@@ -27,7 +28,7 @@ MUST_CHECK struct error *ring_describe_epoch(Ring *ring, const Manifest *descrip
 /* `call` runs, on any thread and under the ring's lock, when the newest span is full. */
 void ring_on_span_full(Ring *ring, void (*call)(void *context), void *context);
 bool ring_span_is_full(Ring *ring);
-/* Starts a span now. The caller writes its checkpoint and then calls ring_checkpoint_done(). */
+/* Starts a span now. The caller writes its checkpoint and then calls ring_checkpoint_done(). One thread. */
 bool ring_begin_span(Ring *ring);
 void ring_checkpoint_done(Ring *ring);
 /* When the first span after the one that holds `tsc` starts, or UINT64_MAX. */
@@ -59,9 +60,12 @@ MUST_CHECK bool track_append(struct track *track, struct chunk chunk, struct byt
 /* Puts what was appended since the last call on the disk. */
 void ring_sync(Ring *ring);
 
-/* Nothing is appended or deleted in between. */
-void ring_freeze(Ring *ring);
-void ring_thaw(Ring *ring);
+/*
+ * Pins what the epoch holds now. Until ring_pin_finish(), which must come before the pin is used or freed, it
+ * also gets the state and code that are added. Writers and eviction go on meanwhile.
+ */
+Pin *ring_pin(Ring *ring);
+void ring_pin_finish(Ring *ring, Pin *pin);
 
 struct ring_usage {
 	uint64_t size_bytes, used_bytes, code_bytes;

@@ -25,6 +25,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hasher, XXH3_freeState)
 
 static void code_unreserve(Ring *ring, uint64_t bytes)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+
 	ring->usage.code_bytes -= bytes;
 	ring->usage.used_bytes -= bytes;
 }
@@ -54,21 +56,21 @@ void ring_code_take_stock(Ring *ring)
 	}
 }
 
-static gboolean content_expires(void *path, void *value, void *data)
+uint64_t ring_code_expire(Ring *ring, GPtrArray *paths)
 {
-	const struct stored_content *content = value;
-	Ring *ring = data;
+	GHashTableIter iterator;
+	uint64_t bytes = 0;
+	void *path;
 
-	if (content->holders || content->last_span >= ring_span(ring, 0)->number)
-		return FALSE;
-	unlinkat(ring->fd, path, 0);
-	code_unreserve(ring, content->allocated_bytes);
-	return TRUE;
-}
-
-void ring_code_sweep(Ring *ring)
-{
-	g_hash_table_foreach_remove(ring->contents, content_expires, ring);
+	g_hash_table_iter_init(&iterator, ring->contents);
+	for (struct stored_content *content; g_hash_table_iter_next(&iterator, &path, (void **)&content);) {
+		if (content->holders || content->last_span >= ring_span(ring, 0)->number)
+			continue;
+		bytes += content->allocated_bytes;
+		g_ptr_array_add(paths, g_strdup(path));
+		g_hash_table_iter_remove(&iterator);
+	}
+	return bytes;
 }
 
 /* What evicting every span but the newest would free. */
@@ -84,20 +86,33 @@ static uint64_t expirable_bytes(const Ring *ring)
 	return bytes;
 }
 
+static uint64_t excess_bytes(const Ring *ring, uint64_t more_bytes)
+{
+	uint64_t bytes = ring->usage.code_bytes + more_bytes;
+
+	return bytes - MIN(bytes, ring->usage.size_bytes / CODE_SHARE);
+}
+
+static bool eviction_helps(const Ring *ring, uint64_t bytes)
+{
+	return excess_bytes(ring, bytes) && excess_bytes(ring, bytes) <= expirable_bytes(ring);
+}
+
 /* Code that is running now counts for more than old trace. */
 static struct error *code_reserve(Ring *ring, uint64_t bytes)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
-	uint64_t share_bytes = ring->usage.size_bytes / CODE_SHARE;
 
-	while (ring->usage.code_bytes + bytes > share_bytes)
-		if (ring->usage.code_bytes + bytes > share_bytes + expirable_bytes(ring) || !ring_evict(ring))
-			return error_new("it does not fit in the half of --size that code may take");
+	if (excess_bytes(ring, bytes))
+		ring_evict_while(ring, eviction_helps, bytes);
+	if (excess_bytes(ring, bytes))
+		return error_new("it does not fit in the half of --size that code may take");
+	ring->usage.code_bytes += bytes;
 
 	struct error *err = ring_reserve(ring, bytes);
 
-	if (!err)
-		ring->usage.code_bytes += bytes;
+	if (err)
+		ring->usage.code_bytes -= bytes;
 	return err;
 }
 
@@ -164,6 +179,7 @@ static struct error *copy_write(struct copy *copy, const struct content_source *
 
 static bool content_hold(Ring *ring, const char *path)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
 	struct stored_content *content = g_hash_table_lookup(ring->contents, path);
 
 	if (content)
@@ -178,7 +194,8 @@ static struct error *content_store(Ring *ring, const struct content_source *sour
 	AUTO_FD fd = openat(ring->fd, unfinished, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	struct copy copy = { .ring = ring, .fd = fd };
 	struct error *err = fd < 0 ? error_errno(errno, "cannot write") : copy_write(&copy, source, id);
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
+	/* An expired copy of the same name may be on its way out. */
+	g_autoptr(GMutexLocker) names_locker = g_mutex_locker_new(&ring->names_lock);
 	bool stored_meanwhile = !err && content_hold(ring, path);
 
 	if (!err && !stored_meanwhile && renameat(ring->fd, unfinished, ring->fd, path) < 0)
@@ -190,6 +207,7 @@ static struct error *content_store(Ring *ring, const struct content_source *sour
 	}
 
 	struct stored_content content = { .allocated_bytes = copy.reserved_bytes, .holders = 1 };
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ring->lock);
 
 	g_hash_table_insert(ring->contents, g_strdup(path), g_memdup2(&content, sizeof(content)));
 	ring_note_unsynced(ring, RING_CODE_FOLDER);
@@ -211,11 +229,7 @@ struct error *ring_hold_content(Ring *ring, const struct content_source *source,
 
 	g_autofree char *path = content_path(id);
 
-	g_mutex_lock(&ring->lock);
-	bool held = content_hold(ring, path);
-
-	g_mutex_unlock(&ring->lock);
-	err = held ? NULL : content_store(ring, source, id, path);
+	err = content_hold(ring, path) ? NULL : content_store(ring, source, id, path);
 	if (!err)
 		*out = id;
 	return err;

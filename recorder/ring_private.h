@@ -1,9 +1,15 @@
-/* What ring.c, ring_track.c and ring_code.c share. The functions are called under the ring's lock. */
+/*
+ * What the ring's source files share. The functions are called under the ring's lock, which drains take and
+ * which is therefore never held during file I/O.
+ */
 #pragma once
 
 #include "recorder/ring.h"
+#include "recorder/worker.h"
 
 #define BLOCK_BYTES 4096
+/* The folder, its manifest and that manifest's replacement. */
+#define EPOCH_BYTES (3 * BLOCK_BYTES)
 
 struct span {
 	uint64_t epoch, number;
@@ -15,6 +21,9 @@ struct Ring {
 	char *path;
 	int fd;
 	bool durable;
+	Worker *evictor;
+	GMutex names_lock; /* held while files are deleted or renamed, and taken before `lock` */
+	GPtrArray *pins; /* under names_lock */
 	GMutex lock;
 	struct ring_usage usage;
 	int64_t failed_us; /* when a write last did */
@@ -45,9 +54,13 @@ static inline struct span *ring_newest_span(const Ring *ring)
 /* The bytes that a file or folder takes up. */
 uint64_t ring_allocated_bytes(const Ring *ring, const char *path);
 
-/* Deletes the oldest span, unless it is the only one. */
-bool ring_evict(Ring *ring);
-/* Counts `bytes` as used, and evicts until they fit. */
+/* Deletes the oldest spans, but never the last. It lets go of the lock meanwhile. */
+void ring_evict_while(Ring *ring, bool (*is_needed)(const Ring *ring, uint64_t bytes), uint64_t bytes);
+/* The evictor's work, without the lock. */
+void ring_evict_ahead(void *context, enum order order);
+/* Deletes the folder of an epoch that has no spans. It needs no lock. */
+void ring_delete_epoch(const Ring *ring, uint64_t epoch);
+/* Counts `bytes` as used. If the evictor has not made room for them, this does as ring_evict_while(). */
 MUST_CHECK struct error *ring_reserve(Ring *ring, uint64_t bytes);
 /* Keeps the figures, and tells the operator when writes begin to fail and when they work again. */
 bool ring_note_write(Ring *ring, struct error *err);
@@ -57,5 +70,6 @@ void ring_note_fill(Ring *ring, uint64_t bytes);
 size_t ring_spans_until(const Ring *ring, uint64_t tsc);
 
 void ring_code_take_stock(Ring *ring);
-/* Deletes the contents that no surviving span can name. */
-void ring_code_sweep(Ring *ring);
+/* Forgets the contents that no surviving span can name. Adds their paths to `paths`, and returns their size.
+ */
+uint64_t ring_code_expire(Ring *ring, GPtrArray *paths);
