@@ -15,3 +15,6 @@ struct cpu_budget {
 
 void cpu_budget_init(struct cpu_budget *budget, double cpus);
 bool cpu_budget_is_spent(struct cpu_budget *budget);
+
+/* The arithmetic of cpu_budget_is_spent(), without its clocks and its lock. */
+bool cpu_budget_charge(struct cpu_budget *budget, uint64_t elapsed_ns, uint64_t used_ns);

@@ -41,3 +41,11 @@ struct error *cpus_of_machine(const char *which, struct cpus *out)
 		return error_remedy(error_new("cannot read /sys/devices/system/cpu/%s", which), "mount /sys");
 	return cpus_parse(list, out);
 }
+
+unsigned cpus_allowed_count(void)
+{
+	struct cpus allowed = { 0 };
+
+	sched_getaffinity(0, sizeof(allowed), allowed.bits);
+	return cpus_count(&allowed);
+}

@@ -32,3 +32,6 @@ MUST_CHECK struct error *cpus_parse(const char *list, struct cpus *out);
 
 /* `which` is "online" or "possible". */
 MUST_CHECK struct error *cpus_of_machine(const char *which, struct cpus *out);
+
+/* How many this thread may run on, by its affinity and its cpuset. */
+unsigned cpus_allowed_count(void);

@@ -14,7 +14,7 @@ struct Lane {
 
 	PerfBuffer *schedule_buffer;
 	ScheduleWriter *schedule;
-	struct tsc_parameters tsc; /* for the drain in progress */
+	struct conversion conversion; /* for the drain in progress */
 
 	PtWriter *writer; /* NULL if the CPU is not traced */
 	PtEvent *event; /* NULL also while it cannot be */
@@ -37,13 +37,13 @@ static void schedule_visit(void *context, const struct perf_record *record)
 	if (record->type == PERF_RECORD_LOST)
 		schedule_writer_lose(lane->schedule);
 	else if (record->type == PERF_RECORD_SAMPLE)
-		schedule_writer_add(lane->schedule, tsc_from_perf_ns(&lane->tsc, record->time_ns),
+		schedule_writer_add(lane->schedule, conversion_tsc(&lane->conversion, record->time_ns),
 				    (const struct schedule_event *)record->body.data);
 }
 
 static void schedule_drain(Lane *lane)
 {
-	lane->tsc = timebase_parameters(lane->setup->timebase);
+	lane->conversion = timebase_conversion(lane->setup->timebase);
 	if (lane->schedule_buffer)
 		perf_buffer_drain(lane->schedule_buffer, schedule_visit, lane);
 }

@@ -21,6 +21,16 @@ char *output_dated_name(void)
 	return g_strdup_printf("flightpt-%s-%s.fpt", host, time);
 }
 
+char *output_name_beside(const char *path)
+{
+	g_autofree char *name = output_dated_name();
+	bool is_file = strcmp(path, "-") != 0 &&
+		       (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_REGULAR));
+	g_autofree char *folder = g_path_get_dirname(is_file ? path : "");
+
+	return g_build_filename(folder, name, NULL);
+}
+
 struct error *output_open(const char *path, Output **out)
 {
 	g_autoptr(Output) output = g_new0(Output, 1);

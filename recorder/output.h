@@ -9,6 +9,8 @@ typedef struct Output Output;
 
 /* A name for a bundle, from the host and the time. Free it with g_free(). */
 char *output_dated_name(void);
+/* Such a name in an output's folder; in the current one if the output is a pipe or a device. */
+char *output_name_beside(const char *path);
 
 MUST_CHECK struct error *output_open(const char *path, Output **out);
 void output_free(Output *output);

@@ -31,7 +31,7 @@ static void lose_at(struct pt_stream *stream, uint64_t position)
 
 struct look {
 	struct pt_stream *stream;
-	struct tsc_parameters tsc;
+	struct conversion conversion;
 	bool lost_records;
 };
 
@@ -47,14 +47,14 @@ static void record_visit(void *context, const struct perf_record *record)
 	uint64_t offset = reader_le64(&r), size = reader_le64(&r), flags = reader_le64(&r);
 
 	if (size)
-		look->stream->published_tsc = tsc_from_perf_ns(&look->tsc, record->time_ns);
+		look->stream->published_tsc = conversion_tsc(&look->conversion, record->time_ns);
 	if (flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL))
 		lose_at(look->stream, offset + size);
 }
 
 void pt_stream_look(struct pt_stream *stream)
 {
-	struct look look = { stream, timebase_parameters(stream->timebase), false };
+	struct look look = { stream, timebase_conversion(stream->timebase), false };
 
 	/* A record is written before its bytes are published, so no loss before this head is missed. */
 	stream->head = pt_event_head(stream->event);

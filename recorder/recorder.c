@@ -101,15 +101,15 @@ int recorder_ring_fd(const Recorder *recorder)
 	return ring_fd(recorder->ring);
 }
 
-struct error *recorder_tick(Recorder *recorder)
+bool recorder_tick(Recorder *recorder)
 {
-	if (recording_tick(recorder->recording))
-		return NULL;
+	return recording_tick(recorder->recording);
+}
 
+struct error *recorder_restart(Recorder *recorder)
+{
 	g_autoptr(GRWLockWriterLocker) locker = g_rw_lock_writer_locker_new(&recorder->lock);
 
-	log_line("the machine slept or its TSC changed, so a new epoch begins; pack --epoch reads the old "
-		 "one");
 	g_clear_pointer(&recorder->recording, recording_free);
 	return epoch_start(recorder);
 }

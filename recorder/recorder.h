@@ -23,8 +23,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_stop)
 const char *recorder_keep_ring(Recorder *recorder);
 int recorder_ring_fd(const Recorder *recorder);
 
-/* Call it every TICK_MS from the thread that started it. It fails if a new epoch is due and cannot start. */
-MUST_CHECK struct error *recorder_tick(Recorder *recorder);
+/* As recording_tick(), and then the start of a new epoch. Both from the thread that started the recorder. */
+bool recorder_tick(Recorder *recorder);
+MUST_CHECK struct error *recorder_restart(Recorder *recorder);
 
 /* As recording_snapshot(). */
 MUST_CHECK struct error *recorder_snapshot(Recorder *recorder, const struct snapshot_request *request,

@@ -22,7 +22,9 @@ struct Recording {
 	GPtrArray *lanes;
 	struct cpus seen, possible;
 	bool stopped;
+	_Atomic bool clock_broke;
 	uint64_t ticks;
+	uint32_t described_mult; /* the rate in the ring's manifest */
 	struct rate cpu_ns; /* under lanes_lock */
 };
 
@@ -83,7 +85,7 @@ static void budget_configure(Recording *recording)
 				   ?: options_are_bounded(options) ? 100
 								   : SERVICE_CPU_BUDGET_PERCENT;
 
-	cpu_budget_init(&recording->budget, (double)sysconf(_SC_NPROCESSORS_ONLN) * (double)percent / 100);
+	cpu_budget_init(&recording->budget, cpus_allowed_count() * (double)percent / 100);
 	if (percent < 100 && !options->overwrite)
 		recording->setup.budget = &recording->budget;
 }
@@ -137,6 +139,7 @@ static struct error *epoch_describe(Recording *recording)
 	g_autoptr(Manifest) description = manifest_copy(recording->description);
 
 	conversion_update(recording, description);
+	recording->described_mult = description->tsc.time_mult;
 	return ring_describe_epoch(recording->setup.ring, description);
 }
 
@@ -225,17 +228,27 @@ static void new_cpus_follow(Recording *recording)
 	g_mutex_unlock(&recording->orders_lock);
 }
 
+/* A published conversion can be refined, and a measured one gets better as its baseline doubles. */
+static bool description_is_stale(const Recording *recording)
+{
+	Timebase *timebase = recording->setup.timebase;
+
+	if (timebase_is_published(timebase))
+		return timebase_parameters(timebase).time_mult != recording->described_mult;
+	return !(recording->ticks & (recording->ticks - 1));
+}
+
 bool recording_tick(Recording *recording)
 {
-	if (!timebase_refresh(recording->setup.timebase))
+	recording->clock_broke = !timebase_refresh(recording->setup.timebase);
+	if (recording->clock_broke)
 		return false;
 	new_cpus_follow(recording);
 	g_mutex_lock(&recording->lanes_lock);
 	rate_update(&recording->cpu_ns, clock_now_ns(CLOCK_PROCESS_CPUTIME_ID));
 	g_mutex_unlock(&recording->lanes_lock);
-	/* A measured conversion gets better as its baseline doubles. */
 	recording->ticks++;
-	if (!timebase_is_published(recording->setup.timebase) && !(recording->ticks & (recording->ticks - 1)))
+	if (description_is_stale(recording))
 		log_error(epoch_describe(recording));
 	return true;
 }
@@ -246,7 +259,8 @@ static struct error *lanes_flush(Recording *recording, bool is_final, uint64_t *
 
 	if (recording->stopped)
 		return error_new("the recorder is stopping");
-	*out_end_tsc = tsc_now();
+	/* The TSC may have started again, and then only the chunks know where the epoch ends. */
+	*out_end_tsc = recording->clock_broke ? 0 : tsc_now();
 	if (recording->options->overwrite)
 		lanes_order(recording, 0, ORDER_HOLD);
 	lanes_order(recording, 0, is_final ? ORDER_STOP : ORDER_FLUSH);

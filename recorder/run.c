@@ -102,6 +102,42 @@ static void signals_take(Run *run)
 	}
 }
 
+static struct error *ring_spare(Run *run, struct error *err)
+{
+	return err ? error_remedy(err, "the recording is safe: flightpt-rec pack %s -o FILE",
+				  recorder_keep_ring(run->recorder))
+		   : NULL;
+}
+
+/* A bundle holds one epoch, so the one that ends becomes a bundle of its own, once the next is running. */
+static struct error *epoch_hand_over(Run *run)
+{
+	g_autofree char *path = output_name_beside(run->options->output);
+	g_autoptr(Excerpt) excerpt = NULL;
+	g_autoptr(Output) output = NULL;
+	double seconds = 0;
+	struct error *unsaved = recorder_snapshot(
+		run->recorder, &(struct snapshot_request){ .is_final = true }, &excerpt, &seconds);
+	struct error *err = recorder_restart(run->recorder);
+
+	log_error(ring_spare(run, unsaved ?: output_open(path, &output) ?: output_save(output, excerpt, seconds)));
+	return err;
+}
+
+static struct error *epoch_change(Run *run)
+{
+	/* The trigger that ends the recording is in this epoch, so its time after is cut short. */
+	if (run->pending.text && !run->spooler) {
+		run->end_ns = 0;
+		return NULL;
+	}
+	pending_spool(run);
+	spooler_settle(run->spooler);
+	log_line("the machine slept or its clock jumped, so a new epoch begins; %s",
+		 run->output ? "the old one gets a bundle of its own" : "pack --epoch reads the old one");
+	return run->output ? epoch_hand_over(run) : recorder_restart(run->recorder);
+}
+
 static struct error *turn(Run *run)
 {
 	struct pollfd sources[] = { { run->signal_fd, POLLIN, 0 },
@@ -122,7 +158,7 @@ static struct error *turn(Run *run)
 	if (now_ns() < run->tick_ns)
 		return NULL;
 	run->tick_ns = now_ns() + TICK_MS * NS_PER_MS;
-	return recorder_tick(run->recorder);
+	return recorder_tick(run->recorder) ? NULL : epoch_change(run);
 }
 
 /* Before any thread starts, so that all of them block these. */
@@ -178,12 +214,7 @@ static struct error *output_make(Run *run)
 	double seconds = 0;
 	struct error *err = recorder_snapshot(run->recorder, &request, &excerpt, &seconds);
 
-	if (err)
-		return err;
-	err = output_save(run->output, excerpt, seconds);
-	return err ? error_remedy(err, "the recording is safe: flightpt-rec pack %s -o FILE",
-				  recorder_keep_ring(run->recorder))
-		   : NULL;
+	return err ?: ring_spare(run, output_save(run->output, excerpt, seconds));
 }
 
 /* The crash that ended the command is a trigger too, and may not have come through yet. */

@@ -18,7 +18,7 @@ struct Sideband {
 	/* For the read in progress. */
 	struct source *source;
 	GPtrArray *events;
-	struct tsc_parameters tsc;
+	struct conversion conversion;
 	uint64_t wall_minus_perf_ns;
 };
 
@@ -139,7 +139,7 @@ static bool event_parse(const Sideband *sideband, const struct perf_record *reco
 static void record_visit(void *context, const struct perf_record *record)
 {
 	Sideband *sideband = context;
-	uint64_t tsc = tsc_from_perf_ns(&sideband->tsc, record->time_ns);
+	uint64_t tsc = conversion_tsc(&sideband->conversion, record->time_ns);
 	g_autofree struct event *event = event_new(EVENT_RECORD, tsc, record->body);
 
 	if (event_parse(sideband, record, event))
@@ -150,10 +150,10 @@ static void record_visit(void *context, const struct perf_record *record)
 void sideband_read(Sideband *sideband, GPtrArray *events)
 {
 	sideband->events = events;
-	sideband->tsc = timebase_parameters(sideband->setup.timebase);
+	sideband->conversion = timebase_conversion(sideband->setup.timebase);
 
 	/* In this order a delay makes mappings seem later, which refuses no file. */
-	uint64_t perf_ns = tsc_to_perf_ns(&sideband->tsc, tsc_now());
+	uint64_t perf_ns = tsc_to_perf_ns(&sideband->conversion.now, tsc_now());
 
 	sideband->wall_minus_perf_ns = clock_now_ns(CLOCK_REALTIME) - perf_ns;
 	for (size_t i = 0; i < sideband->sources->len; i++) {

@@ -1,21 +1,23 @@
 #include "recorder/timebase.h"
 
 #include <sched.h>
+#include <sys/ioctl.h>
 
 #define PAIR_ATTEMPTS 8
 #define FIRST_BASELINE_US 20000
-#define BREAK_NS 1000
-/* Closing an event starts an RCU grace period, whose thread cuts into time slices on every CPU. */
-#define REFRESHES_PER_CHECK 8
+/* The kernel picks the time of a bend a little before it publishes it. */
+#define PUBLISHING_NS NS_PER_SECOND
 #define SUSPEND_NS (100 * NS_PER_MS)
 
 struct Timebase {
-	GMutex lock;
-	struct tsc_parameters parameters;
 	bool published;
 	struct clock_pair first;
 	uint64_t suspended_ns;
-	unsigned refreshes;
+	GMutex lock;
+	PerfBuffer *event; /* counts nothing: its page has the kernel's conversion */
+	struct conversion conversion;
+	uint64_t looked_tsc;
+	bool jumped;
 };
 
 uint64_t clock_now_ns(clockid_t clock)
@@ -56,22 +58,16 @@ static uint64_t suspended_ns(void)
 	return least_ns;
 }
 
-/* The kernel fills a page only when it is mapped or scheduled, so this takes a new event. time_mult may be 0.
- */
-static struct error *published_read(struct tsc_parameters *out)
+/* time_mult is 0 if there are none. */
+static struct tsc_parameters published_read(const Timebase *timebase)
 {
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_DUMMY,
-					.disabled = 1 };
-	g_autoptr(PerfBuffer) buffer = NULL;
-	struct error *err = perf_buffer_open(attr, sched_getcpu(), -1, 0, &buffer);
+	const struct perf_event_mmap_page *page = timebase->event->page;
 
-	*out = (struct tsc_parameters){ 0 };
-	if (!err && buffer->page->cap_user_time_zero)
-		*out = (struct tsc_parameters){ .time_mult = buffer->page->time_mult,
-						.time_shift = buffer->page->time_shift,
-						.time_zero = buffer->page->time_zero };
-	return err;
+	/* The kernel rewrites a page only when something happens to its event. */
+	ioctl(timebase->event->fd, PERF_EVENT_IOC_RESET, 0);
+	if (!page->cap_user_time_zero)
+		return (struct tsc_parameters){ 0 };
+	return (struct tsc_parameters){ page->time_mult, page->time_shift, .time_zero = page->time_zero };
 }
 
 /* The rate comes from the longest baseline, and the offset from the newest pair. */
@@ -91,16 +87,21 @@ static struct tsc_parameters measure(struct clock_pair first, struct clock_pair 
 struct error *timebase_open(Timebase **out)
 {
 	g_autoptr(Timebase) timebase = g_new0(Timebase, 1);
-	struct error *err = published_read(&timebase->parameters);
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.disabled = 1 };
+	struct error *err = perf_buffer_open(attr, sched_getcpu(), -1, 0, &timebase->event);
 
 	if (err)
 		return err;
-	timebase->published = timebase->parameters.time_mult;
+	timebase->looked_tsc = tsc_now();
+	timebase->conversion.now = published_read(timebase);
+	timebase->published = timebase->conversion.now.time_mult;
 	timebase->suspended_ns = suspended_ns();
 	timebase->first = clock_pair_read(CLOCK_MONOTONIC_RAW);
 	if (!timebase->published) {
 		g_usleep(FIRST_BASELINE_US);
-		timebase->parameters = measure(timebase->first, clock_pair_read(CLOCK_MONOTONIC_RAW));
+		timebase->conversion.now = measure(timebase->first, clock_pair_read(CLOCK_MONOTONIC_RAW));
 	}
 	*out = g_steal_pointer(&timebase);
 	return NULL;
@@ -108,6 +109,8 @@ struct error *timebase_open(Timebase **out)
 
 void timebase_free(Timebase *timebase)
 {
+	if (timebase)
+		perf_buffer_free(timebase->event);
 	g_free(timebase);
 }
 
@@ -128,7 +131,7 @@ struct tsc_parameters timebase_parameters(Timebase *timebase)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&timebase->lock);
 
-	return timebase->parameters;
+	return timebase->conversion.now;
 }
 
 uint64_t timebase_ticks(Timebase *timebase, uint64_t duration_ns)
@@ -138,19 +141,24 @@ uint64_t timebase_ticks(Timebase *timebase, uint64_t duration_ns)
 	return tsc_ticks(&parameters, duration_ns);
 }
 
-static bool published_holds(const Timebase *timebase, uint64_t tsc)
+static void published_follow(Timebase *timebase)
 {
-	struct tsc_parameters now;
-	struct error *err = published_read(&now);
+	struct tsc_parameters next = published_read(timebase);
+	uint64_t now_tsc = tsc_now(), delay_ticks = tsc_ticks(&timebase->conversion.now, PUBLISHING_NS);
+	uint64_t from_tsc = timebase->looked_tsc - MIN(timebase->looked_tsc, delay_ticks);
 
-	/* Such as this CPU going offline: the next refresh will tell. */
-	if (err) {
-		error_free(err);
-		return true;
-	}
-	return now.time_mult &&
-	       llabs((int64_t)(tsc_to_perf_ns(&now, tsc) - tsc_to_perf_ns(&timebase->parameters, tsc))) <
-		       BREAK_NS;
+	timebase->jumped = timebase->jumped || now_tsc < from_tsc ||
+			   !conversion_follow(&timebase->conversion, next, from_tsc, now_tsc);
+	timebase->looked_tsc = now_tsc;
+}
+
+struct conversion timebase_conversion(Timebase *timebase)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&timebase->lock);
+
+	if (timebase->published)
+		published_follow(timebase);
+	return timebase->conversion;
 }
 
 bool timebase_refresh(Timebase *timebase)
@@ -159,11 +167,12 @@ bool timebase_refresh(Timebase *timebase)
 
 	if (now.tsc <= timebase->first.tsc || suspended_ns() > timebase->suspended_ns + SUSPEND_NS)
 		return false;
-	if (timebase->published)
-		return ++timebase->refreshes % REFRESHES_PER_CHECK || published_holds(timebase, now.tsc);
 
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&timebase->lock);
 
-	timebase->parameters = measure(timebase->first, now);
-	return true;
+	if (timebase->published)
+		published_follow(timebase);
+	else
+		timebase->conversion.now = measure(timebase->first, now);
+	return !timebase->jumped;
 }

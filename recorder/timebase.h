@@ -4,7 +4,7 @@
 #include <time.h>
 #include <x86intrin.h>
 
-#include "bundle/clock.h"
+#include "recorder/conversion.h"
 #include "recorder/perf_buffer.h"
 
 typedef struct Timebase Timebase;
@@ -44,10 +44,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timebase, timebase_free)
 /* False where the kernel publishes no conversion, so that the recorder measures one. */
 bool timebase_is_published(const Timebase *timebase);
 
-/* Makes an event stamp its records with the clock that timebase_parameters() converts. */
+/* Makes an event stamp its records with the clock that timebase_conversion() converts. */
 struct perf_event_attr timebase_attr(const Timebase *timebase, struct perf_event_attr attr);
 
-/* The three time_ fields. Measured ones are best for recent stamps. */
+/* For the stamps up to now. A measured one is best for recent stamps. */
+struct conversion timebase_conversion(Timebase *timebase);
+/* The three time_ fields of the last conversion. */
 struct tsc_parameters timebase_parameters(Timebase *timebase);
 
 uint64_t timebase_ticks(Timebase *timebase, uint64_t duration_ns);

@@ -201,6 +201,23 @@ def test_a_bundle_that_cannot_be_written_leaves_its_ring(tmp_path):
     run(RECORDER, "pack", ring, "-o", tmp_path / "b.fpt")
 
 
+def test_a_sleep_of_the_machine_loses_nothing_of_a_one_off_recording(tmp_path):
+    script = """
+        ./before count 1; touch slept
+        until test -e flightpt-*.fpt; do sleep 0.05; done
+        ./after count 1
+    """
+    for name in "before", "after":
+        subject_named(name, tmp_path)
+    asleep = {"LD_PRELOAD": str(program("libslept.so")), "SLEPT": "slept"}
+    record = [RECORDER, "run", "--no-pt", "-o", "a.fpt", "--", "sh", "-c", script]
+    said = run(*record, cwd=tmp_path, env={**os.environ, **asleep}).stderr
+    (earlier,) = tmp_path.glob("flightpt-*.fpt")
+    assert earlier.name in said
+    assert rows("threads", earlier, "--comm", "before")
+    assert rows("threads", tmp_path / "a.fpt", "--comm", "after")
+
+
 def test_a_crash_is_spooled_once_per_cooldown_and_a_signal_always(tmp_path):
     flags = ["--on", "crash:chosen-one", "--before", "200ms", "--after", "100ms"]
     with service(tmp_path, *flags) as recorder:
