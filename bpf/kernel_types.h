@@ -21,12 +21,21 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct path {
+	void *mnt, *dentry;
+};
+
+struct fs_struct {
+	struct path root;
+};
+
 struct task_struct {
 	unsigned int __state;
 	int pid, tgid;
 	int exit_code;
 	char comm[16];
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
+	struct fs_struct *fs;
 	struct pid *thread_pid;
 };
 

@@ -11,6 +11,8 @@
 
 #define SIGPIPE 13
 #define SI_KERNEL 0x80
+#define MAX_ANCESTORS 16
+#define MAX_ELDERS 16384
 /* A trigger on a hot function must not flood the buffer that also carries mappings. */
 #define TRIGGER_SPACING_NS 10000000
 
@@ -39,6 +41,14 @@ struct {
 	__type(key, __u32);
 	__type(value, struct code_notice);
 } code_notices SEC(".maps");
+
+/* By pid: the oldest ancestor with the same root folder, which shows a process's files after it is gone. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, MAX_ELDERS);
+	__type(key, __s32);
+	__type(value, __s32);
+} elders SEC(".maps");
 
 struct wait {
 	__u32 tid, trigger;
@@ -138,6 +148,35 @@ static __always_inline int inner_id(struct task_struct *task, unsigned int level
 	return BPF_CORE_READ(upid, nr);
 }
 
+static __always_inline void elder_note(struct task_struct *task)
+{
+	void *mount = BPF_CORE_READ(task, fs, root.mnt), *folder = BPF_CORE_READ(task, fs, root.dentry);
+	__s32 pid = BPF_CORE_READ(task, tgid), elder = pid;
+
+	if (!mount || BPF_CORE_READ(task, pid) != pid)
+		return;
+	for (int i = 0; i < MAX_ANCESTORS; i++) {
+		task = BPF_CORE_READ(task, real_parent);
+
+		__s32 ancestor = BPF_CORE_READ(task, tgid);
+
+		if (!ancestor)
+			break;
+		if (BPF_CORE_READ(task, fs, root.mnt) == mount &&
+		    BPF_CORE_READ(task, fs, root.dentry) == folder)
+			elder = ancestor;
+	}
+	bpf_map_update_elem(&elders, &pid, &elder, BPF_ANY);
+}
+
+/* An exec renames the process before it maps anything. */
+SEC("raw_tp/task_rename")
+int BPF_PROG(on_rename, struct task_struct *task)
+{
+	elder_note(task);
+	return 0;
+}
+
 SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(on_new_task, struct task_struct *task)
 {
@@ -145,6 +184,7 @@ int BPF_PROG(on_new_task, struct task_struct *task)
 	EMPTY_NOTICE(notice);
 
 	report(ctx, SCHEDULE_WAKE, task);
+	elder_note(task);
 	if (!level)
 		return 0;
 	notice.inner.pid = inner_id(task->group_leader, level);
@@ -186,6 +226,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	int number = task->exit_code & 0x7f;
 	EMPTY_NOTICE(notice);
 
+	elder_note(task);
 	if (!number || number == SIGPIPE || signal_is_crash(number) || task->pid != task->tgid)
 		return 0;
 	notice.signal.number = number;

@@ -45,7 +45,8 @@ struct capture capture_failed(enum image_kind kind, struct error *reason)
 {
 	struct capture capture = { .kind = kind,
 				   .missing = g_strdup(reason->message),
-				   .may_succeed_later = reason->code == ENOSPC || reason->code == EDQUOT };
+				   .may_succeed_later = reason->code == ENOSPC || reason->code == EDQUOT ||
+							reason->code == EAGAIN };
 
 	error_free(reason);
 	return capture;

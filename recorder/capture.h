@@ -10,7 +10,7 @@ struct capture {
 	struct content_id content, symbols;
 	GBytes *build_id; /* or NULL */
 	char *missing; /* NULL if there is a content */
-	bool may_succeed_later; /* the disk was full */
+	bool may_succeed_later; /* the disk or a queue was full */
 };
 
 /* A large file loses its debug sections. One that is not ELF becomes `other_kind`, and is not copied if that

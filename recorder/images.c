@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 
 #include "bundle/file.h"
 #include "recorder/descriptor.h"
@@ -12,6 +13,9 @@
 /* For each file system. */
 #define OPENING_THREADS 3
 #define COPYING_THREADS 2
+#define MAX_WAITING 16384
+/* A file that waits to be copied is open, and the ring needs descriptors too. */
+#define DESCRIPTOR_SHARE 8
 #define OPENING_PATIENCE_US (250 * G_TIME_SPAN_MILLISECOND)
 #define SETTLING_PATIENCE_US (3 * G_TIME_SPAN_SECOND)
 #define VDSO "[vdso]"
@@ -117,9 +121,20 @@ static void image_finish(Images *images, struct image *image, struct capture cap
 	g_cond_broadcast(&images->changed);
 }
 
+static void source_clear(struct image *image)
+{
+	fd_clear(&image->fd);
+	g_clear_pointer(&image->content, g_bytes_unref);
+	g_clear_pointer(&image->symbols, g_bytes_unref);
+}
+
+static struct error *backlog_error(void)
+{
+	return error_errno(EAGAIN, "too many files were waiting for its file system");
+}
+
 static void image_copy(void *job, void *data)
 {
-
 	struct image *image = job;
 	Images *images = data;
 
@@ -133,9 +148,7 @@ static void image_copy(void *job, void *data)
 			: capture_file(images->ring, image->fd,
 				       is_shared_memory ? IMAGE_ANONYMOUS : IMAGE_MEMORY);
 
-	fd_clear(&image->fd);
-	g_clear_pointer(&image->content, g_bytes_unref);
-	g_clear_pointer(&image->symbols, g_bytes_unref);
+	source_clear(image);
 	g_mutex_lock(&images->lock);
 	image_finish(images, image, capture);
 	g_mutex_unlock(&images->lock);
@@ -145,7 +158,11 @@ static void image_copy(void *job, void *data)
 static void image_queue(Images *images, struct image *image, dev_t device)
 {
 	g_atomic_rc_box_acquire(images);
-	job_pool_push(images->copiers, device, image);
+	if (job_pool_push(images->copiers, device, image))
+		return;
+	g_atomic_rc_box_release(images);
+	source_clear(image);
+	image_finish(images, image, capture_failed(image->capture.kind, backlog_error()));
 }
 
 /* Every 64-bit process has the recorder's own vDSO. */
@@ -245,15 +262,23 @@ static void opening_run(void *job, void *data)
 	g_atomic_rc_box_release_full(images, images_clear);
 }
 
+static unsigned max_waiting_copies(void)
+{
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	return MIN(files.rlim_cur / DESCRIPTOR_SHARE, MAX_WAITING);
+}
+
 Images *images_new(Ring *ring)
 {
 	Images *images = g_atomic_rc_box_new0(Images);
 
 	images->ring = ring_ref(ring);
-	images->openers = job_pool_new(
-		&(struct job_pool_options){ "flightpt-open", OPENING_THREADS, false, opening_run, images });
-	images->copiers = job_pool_new(
-		&(struct job_pool_options){ "flightpt-copy", COPYING_THREADS, true, image_copy, images });
+	images->openers = job_pool_new(&(struct job_pool_options){ "flightpt-open", OPENING_THREADS,
+								   MAX_WAITING, false, opening_run, images });
+	images->copiers = job_pool_new(&(struct job_pool_options){
+		"flightpt-copy", COPYING_THREADS, max_waiting_copies(), true, image_copy, images });
 	images->by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, image_free);
 	images->by_key = g_hash_table_new(g_str_hash, g_str_equal);
 	images->finished = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -292,7 +317,15 @@ Opening *images_open(Images *images, const struct mapped_file *file)
 		return opening;
 	}
 	g_atomic_rc_box_acquire(images);
-	job_pool_push(images->openers, file->device, g_atomic_rc_box_acquire(opening));
+	if (job_pool_push(images->openers, file->device, g_atomic_rc_box_acquire(opening)))
+		return opening;
+	g_atomic_rc_box_release(opening);
+	g_atomic_rc_box_release(images);
+
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&images->lock);
+
+	opening->image = image_new(images, file->path, IMAGE_ELF);
+	image_finish(images, opening->image, capture_failed(IMAGE_ELF, backlog_error()));
 	return opening;
 }
 

@@ -71,7 +71,7 @@ static void *crew_main(void *data)
 	return NULL;
 }
 
-void job_pool_push(JobPool *pool, uint64_t key, void *job)
+bool job_pool_push(JobPool *pool, uint64_t key, void *job)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->lock);
 	struct crew *crew = g_hash_table_lookup(pool->crews, &key);
@@ -80,6 +80,8 @@ void job_pool_push(JobPool *pool, uint64_t key, void *job)
 		crew = g_memdup2(&(struct crew){ key, pool, g_async_queue_new(), 0 }, sizeof(*crew));
 		g_hash_table_insert(pool->crews, &crew->key, crew);
 	}
+	if (g_async_queue_length(crew->jobs) >= (int)pool->options.waiting_per_key)
+		return false;
 	/* The length counts waiting threads as negative. */
 	if (g_async_queue_length(crew->jobs) >= 0 && crew->threads < pool->options.threads_per_key) {
 		crew->threads++;
@@ -87,4 +89,5 @@ void job_pool_push(JobPool *pool, uint64_t key, void *job)
 		g_thread_unref(g_thread_new(pool->options.thread_name, crew_main, crew));
 	}
 	g_async_queue_push(crew->jobs, job);
+	return true;
 }

@@ -11,7 +11,7 @@ typedef struct JobPool JobPool;
 
 struct job_pool_options {
 	const char *thread_name;
-	unsigned threads_per_key;
+	unsigned threads_per_key, waiting_per_key;
 	bool unprivileged;
 	void (*run)(void *job, void *context);
 	void *context;
@@ -21,4 +21,5 @@ JobPool *job_pool_new(const struct job_pool_options *options);
 /* Does not wait: jobs that were pushed still run. */
 void job_pool_free(JobPool *pool);
 
-void job_pool_push(JobPool *pool, uint64_t key, void *job);
+/* False if too many of the key's jobs are waiting. */
+bool job_pool_push(JobPool *pool, uint64_t key, void *job);

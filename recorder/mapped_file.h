@@ -8,7 +8,7 @@
 
 struct mapped_file {
 	int32_t tid;
-	int32_t parent_pid; /* a second way into the same mounts; 0 if unknown */
+	int32_t elder_pid; /* a process with the same root folder; 0 if unknown */
 	uint64_t start, size_bytes;
 	dev_t device;
 	uint64_t inode;

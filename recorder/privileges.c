@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -51,6 +52,8 @@ void privileges_drop(void)
 {
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
+	/* A thread starts with the priority of the one that made it, which may be a drain's. */
+	setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, getpid()));
 	/* Without no_new_privs, root would get them all back at the next exec. */
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || capabilities_call(SYS_capset, none) < 0)
 		abort();

@@ -9,6 +9,7 @@ MUST_CHECK struct error *privileges_check(void);
 /* Adds the remedy if `err` is a refusal, and returns it. */
 MUST_CHECK struct error *privileges_explain(struct error *err);
 
-/* The calling thread loses every capability for good, also for the programs that it runs. Safe after fork().
+/* The calling thread loses every capability for good, also for the programs that it runs, and goes back to
+ * the main thread's priority. Safe after fork().
  */
 void privileges_drop(void);

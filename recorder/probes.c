@@ -207,3 +207,11 @@ enum cpu_state probes_roll_call(Probes *probes, enum outlet outlet, unsigned cpu
 		return CPU_OFFLINE;
 	return (int)run.retval == -ENOENT || (int)run.retval == -EOPNOTSUPP ? CPU_SILENT : CPU_ANSWERS;
 }
+
+int32_t probes_elder(Probes *probes, int32_t pid)
+{
+	int32_t elder = 0;
+
+	bpf_map_lookup_elem(bpf_map__fd(probes->bpf->maps.elders), &pid, &elder);
+	return elder;
+}

@@ -24,3 +24,7 @@ enum cpu_state {
 
 /* Has a CPU report to an outlet, after all that it has done so far. Any thread. */
 enum cpu_state probes_roll_call(Probes *probes, enum outlet outlet, unsigned cpu);
+
+/* The oldest process that has the same root folder as `pid`, which may be gone; or 0 if unknown. Any thread.
+ */
+int32_t probes_elder(Probes *probes, int32_t pid);

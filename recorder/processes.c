@@ -8,7 +8,7 @@ struct thread {
 };
 
 struct process {
-	int32_t pid, parent_pid;
+	int32_t pid;
 	GHashTable *threads;
 	AddressSpace *space;
 };
@@ -30,8 +30,7 @@ static struct process *process_add(Processes *processes, int32_t pid, const stru
 {
 	struct process *process = g_new(struct process, 1);
 
-	*process = (struct process){ pid, parent ? parent->pid : 0,
-				     g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free),
+	*process = (struct process){ pid, g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free),
 				     parent ? address_space_copy(parent->space) : address_space_new() };
 	g_hash_table_replace(processes->by_pid, &process->pid, process);
 	return process;
@@ -88,9 +87,8 @@ static void exec_apply(Processes *processes, const struct exec_record *exec)
 {
 	const struct thread *caller = thread_find(processes, exec->pid, exec->tid);
 	struct thread old = caller ? *caller : (struct thread){ 0 };
-	int32_t parent_pid = processes_parent(processes, exec->pid);
 
-	process_add(processes, exec->pid, NULL)->parent_pid = parent_pid;
+	process_add(processes, exec->pid, NULL);
 	thread_put(processes, exec->pid, (struct thread){ exec->pid, old.inner_pid, old.inner_pid, "" },
 		   old.comm);
 }
@@ -124,13 +122,6 @@ AddressSpace *processes_space(Processes *processes, int32_t pid)
 	struct process *process = process_find(processes, pid);
 
 	return process ? process->space : NULL;
-}
-
-int32_t processes_parent(Processes *processes, int32_t pid)
-{
-	struct process *process = process_find(processes, pid);
-
-	return process ? process->parent_pid : 0;
 }
 
 int32_t processes_survivor(Processes *processes, int32_t pid)

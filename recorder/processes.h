@@ -13,8 +13,6 @@ void processes_apply(Processes *processes, const struct record *record);
 
 /* NULL if the process is not known. PID_KERNEL always is. */
 AddressSpace *processes_space(Processes *processes, int32_t pid);
-/* 0 if unknown. */
-int32_t processes_parent(Processes *processes, int32_t pid);
 /* The thread that is left when a process calls exec. */
 int32_t processes_survivor(Processes *processes, int32_t pid);
 /* Fills in the inner ids that are known for the record's thread. */

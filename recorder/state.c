@@ -148,7 +148,7 @@ static void events_apply(State *state, struct event **events, size_t count)
 
 		if (event->kind != EVENT_MAP)
 			continue;
-		event->file.parent_pid = processes_parent(state->processes, event->record.map.pid);
+		event->file.elder_pid = probes_elder(state->setup.probes, event->record.map.pid);
 		if (!jit_reader_offer(state->jit, event->record.map.pid, &event->file))
 			event->opening = images_open(state->images, &event->file);
 	}

@@ -16,7 +16,8 @@ def settings(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def day(run_guest, settings):
-    return boot(run_guest, "bad_days.sh", ["perf", "/usr/bin/setpriv"], **settings)
+    programs = ["perf", "/usr/bin/setpriv"]
+    return boot(run_guest, "bad_days.sh", programs, modules=["overlay"], **settings)
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +51,19 @@ def test_two_containers_keep_their_own_file_at_one_path(day):
     ]
     assert [app["inner_pid"] for app in apps] == [1, 1]
     assert not gap_ns(bundle).keys() & {"missing code", "mismatch"}
+
+
+def test_another_overlays_file_is_not_taken_for_one_that_is_gone(day):
+    assert day.calls("namesakes", "layered")["step"] == 19
+    bundle, pid = day.bundle("namesakes"), day.pid("namesake")
+    gaps = rows("timeline", bundle, "--pid", pid, "--event", "gap")
+    assert {gap["cause"] for gap in gaps} == {"missing code"}
+
+
+def test_code_is_copied_at_an_ordinary_priority(day):
+    threads = set(day.text("priorities").splitlines())
+    assert {"(flightpt-cpu0) -20", "(flightpt-copy) 0"} <= threads
+    assert "(flightpt-copy) -20" not in threads
 
 
 def test_a_file_that_hangs_holds_up_nothing_else(day):

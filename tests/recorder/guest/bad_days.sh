@@ -30,6 +30,25 @@ vanishing_code() {
 	snap code
 }
 
+# Sets up /layered/app, whose inode number is the same each time.
+LAYERED='mount -t tmpfs none /layers; mkdir /layers/a /layers/b; cp "$0" /layers/a/app
+	mount -t overlay -o lowerdir=/layers/a:/layers/b none /layered'
+
+# Both processes are gone before the recorder can look, and only the first one's file is still there.
+namesakes() {
+	modprobe overlay
+	mkdir /layers /layered
+	sh -c "$LAYERED" "$subject"
+	kill -STOP "$recorder"
+	named layered /layered/app count 19
+	named namesake unshare -m sh -c "$LAYERED; exec /layered/app count 20" "$other_subject"
+	kill -CONT "$recorder"
+	snap namesakes
+	for thread in "/proc/$recorder/task/"*; do
+		cut -d' ' -f2,19 "$thread/stat"
+	done >priorities
+}
+
 hanging_file() {
 	cp "$subject" /dev/shm/hangs
 	cp "$other_subject" /tmp/unseen
@@ -110,6 +129,7 @@ mkdir /small
 mount -t tmpfs -o size=200m,mode=700 none /small
 start /small/ring --user --size 150M --buffer 1M --cpu-budget 100
 vanishing_code
+namesakes
 hanging_file
 stepped_clock
 offline_cpu
