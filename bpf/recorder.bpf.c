@@ -63,11 +63,11 @@ struct {
 	__type(value, __u64);
 } waits SEC(".maps");
 
-static __always_inline long report(void *ctx, __u32 kind, const struct task_struct *other)
+/* It runs twice for each switch, so it calls as few helpers as it can. */
+static __always_inline long report(void *ctx, __u32 kind, const struct task_struct *running,
+				   const struct task_struct *other)
 {
-	__u64 ids = bpf_get_current_pid_tgid();
-	struct schedule_event event = { kind, ids >> 32, ids, other ? other->tgid : 0,
-					other ? other->pid : 0 };
+	struct schedule_event event = { kind, running->tgid, running->pid, other->tgid, other->pid };
 
 	return bpf_perf_event_output(ctx, &schedule, BPF_F_CURRENT_CPU, &event, sizeof(event));
 }
@@ -89,7 +89,7 @@ static __always_inline long notify(void *ctx, struct notice *notice, __u32 kind,
 
 static __always_inline struct task_struct *current(void)
 {
-	return (struct task_struct *)bpf_get_current_task();
+	return bpf_get_current_task_btf();
 }
 
 static __always_inline __u32 switch_kind(bool preempt, const struct task_struct *prev)
@@ -106,7 +106,7 @@ static __always_inline __u32 switch_kind(bool preempt, const struct task_struct 
 
 static __always_inline bool cpu_is_idle(void)
 {
-	return bpf_get_current_pid_tgid() == 0;
+	return current()->pid == 0;
 }
 
 static __always_inline bool in_interrupt(void)
@@ -121,14 +121,14 @@ static __always_inline bool in_interrupt(void)
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	report(ctx, switch_kind(preempt, prev), next);
+	report(ctx, switch_kind(preempt, prev), prev, next);
 	return 0;
 }
 
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *woken)
 {
-	report(ctx, in_interrupt() ? SCHEDULE_WAKE_IN_INTERRUPT : SCHEDULE_WAKE, woken);
+	report(ctx, in_interrupt() ? SCHEDULE_WAKE_IN_INTERRUPT : SCHEDULE_WAKE, current(), woken);
 	return 0;
 }
 
@@ -136,7 +136,7 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking_blind, struct task_struct *woken)
 {
-	report(ctx, cpu_is_idle() ? SCHEDULE_WAKE_IN_INTERRUPT : SCHEDULE_WAKE, woken);
+	report(ctx, cpu_is_idle() ? SCHEDULE_WAKE_IN_INTERRUPT : SCHEDULE_WAKE, current(), woken);
 	return 0;
 }
 
@@ -183,7 +183,7 @@ int BPF_PROG(on_new_task, struct task_struct *task)
 	unsigned int level = task->thread_pid->level;
 	EMPTY_NOTICE(notice);
 
-	report(ctx, SCHEDULE_WAKE, task);
+	report(ctx, SCHEDULE_WAKE, current(), task);
 	elder_note(task);
 	if (!level)
 		return 0;
@@ -200,7 +200,7 @@ int BPF_PROG(roll_call, enum outlet outlet)
 	EMPTY_NOTICE(notice);
 
 	if (outlet == OUTLET_SCHEDULE)
-		return report(ctx, SCHEDULE_ROLL_CALL, NULL);
+		return report(ctx, SCHEDULE_ROLL_CALL, current(), current());
 	return notify(ctx, &notice, NOTICE_ROLL_CALL, current());
 }
 

@@ -53,49 +53,61 @@ static const struct field layouts[RECORD_KINDS][MAX_FIELDS + 1] = {
 	[RECORD_TRIGGER] = { FIELD(trigger.pid), FIELD(trigger.tid), FIELD(trigger.text) },
 };
 
-static void field_encode(enum field_type type, const void *value, GByteArray *out)
+static const char *string_of(const void *value)
 {
+	return *(const char *const *)value ?: "";
+}
+
+static size_t field_size(enum field_type type, const void *value)
+{
+	static const size_t fixed_sizes[] = { [FIELD_32] = sizeof(le32),
+					      [FIELD_64] = sizeof(le64),
+					      [FIELD_CONTENT_ID] = sizeof(struct content_id) };
+
+	if (type == FIELD_STRING)
+		return strlen(string_of(value)) + 1;
+	return type == FIELD_BYTES ? sizeof(le32) + ((const struct bytes *)value)->size : fixed_sizes[type];
+}
+
+/* Returns where the next field goes. */
+static uint8_t *field_encode(enum field_type type, const void *value, uint8_t *out)
+{
+	const struct bytes *bytes = value;
+
 	switch (type) {
 	case FIELD_32:
-		g_byte_array_append(out, to_le32(*(const uint32_t *)value).bytes, sizeof(le32));
-		break;
+		return mempcpy(out, to_le32(*(const uint32_t *)value).bytes, sizeof(le32));
 	case FIELD_64:
-		g_byte_array_append(out, to_le64(*(const uint64_t *)value).bytes, sizeof(le64));
-		break;
+		return mempcpy(out, to_le64(*(const uint64_t *)value).bytes, sizeof(le64));
 	case FIELD_CONTENT_ID:
-		g_byte_array_append(out, value, sizeof(struct content_id));
-		break;
-	case FIELD_STRING: {
-		const char *string = *(const char *const *)value ?: "";
-
-		g_byte_array_append(out, (const uint8_t *)string, strlen(string) + 1);
-		break;
-	}
-	case FIELD_BYTES: {
-		const struct bytes *bytes = value;
-
-		g_byte_array_append(out, to_le32(bytes->size).bytes, sizeof(le32));
-		if (bytes->size)
-			g_byte_array_append(out, bytes->data, bytes->size);
-		break;
-	}
+		return mempcpy(out, value, sizeof(struct content_id));
+	case FIELD_STRING:
+		return mempcpy(out, string_of(value), field_size(type, value));
+	case FIELD_BYTES:
+		out = mempcpy(out, to_le32(bytes->size).bytes, sizeof(le32));
+		return bytes->size ? mempcpy(out, bytes->data, bytes->size) : out;
 	case FIELD_END:
 		break;
 	}
+	return out;
 }
 
+/* It grows the array once, since every switch and wakeup of a machine comes through here. */
 void record_encode(const struct record *record, GByteArray *out)
 {
-	size_t start = out->len;
+	size_t start = out->len, size = 0;
 
-	g_byte_array_set_size(out, start + sizeof(struct record_header));
 	for (const struct field *field = layouts[record->kind]; field->type; field++)
-		field_encode(field->type, (const char *)record + field->offset, out);
+		size += field_size(field->type, (const char *)record + field->offset);
 
-	struct record_header header = { to_le32(out->len - start - sizeof(header)), to_le32(record->kind),
-					to_le64(record->tsc) };
+	struct record_header header = { to_le32(size), to_le32(record->kind), to_le64(record->tsc) };
 
-	memcpy(out->data + start, &header, sizeof(header));
+	g_byte_array_set_size(out, start + sizeof(header) + size);
+
+	uint8_t *at = mempcpy(out->data + start, &header, sizeof(header));
+
+	for (const struct field *field = layouts[record->kind]; field->type; field++)
+		at = field_encode(field->type, (const char *)record + field->offset, at);
 }
 
 static void field_decode(enum field_type type, struct reader *r, void *value)
