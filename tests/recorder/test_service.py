@@ -11,7 +11,7 @@ import time
 import pytest
 
 from tests.support import flightpt, program, rows, run
-from tools.project import RECORDER, ROOT
+from tools.project import BUILD, RECORDER, ROOT
 
 SUBJECT = program("subject")
 ON_ONE_CPU = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
@@ -37,8 +37,8 @@ def status(ring, *flags, status=None):
 
 
 @contextlib.contextmanager
-def service(folder, *flags, **options):
-    command = [RECORDER, "run", "--no-pt", "--ring", folder / "ring", *flags]
+def service(folder, *flags, recorder=(RECORDER,), **options):
+    command = [*recorder, "run", "--no-pt", "--ring", folder / "ring", *flags]
     with subprocess.Popen(command, **options) as recorder:
         try:
             eventually(lambda: status(folder / "ring").returncode == 0)
@@ -317,3 +317,22 @@ def test_shipping_is_unprivileged_retried_and_never_loses_a_bundle(tmp_path):
         (tmp_path / "works").touch()
         eventually(lambda: len(list(tmp_path.glob("*/*.shipped"))) == len(kept))
     assert sorted((tmp_path / "shipped").read_text().split()) == list(map(str, kept))
+
+
+@pytest.mark.skipif(not (BUILD / "tsan").exists(), reason="`make test` builds it")
+def test_its_threads_do_not_race_under_tsan(tmp_path):
+    ring = tmp_path / "ring"
+    flags = ["--size", "1M", "--on", "crash:racer", "--cooldown", "0", "--after", "0"]
+    options = {
+        "recorder": ["setarch", "-R", BUILD / "tsan/flightpt-rec"],
+        "env": {**os.environ, "G_SLICE": "always-malloc"},
+    }
+    with service(tmp_path, *flags, "--on-bundle", "true", **options) as recorder:
+        while json.loads(status(ring, "--json").stdout)["written_bytes"] < 2 << 20:
+            snap = [RECORDER, "snap", "--ring", ring, "-o", "/dev/null"]
+            load = [*ON_ONE_CPU, SUBJECT, "ping-pong", "20000"]
+            others = [subprocess.Popen(command) for command in (load, snap, snap)]
+            crash("racer", tmp_path)
+            recorder.send_signal(signal.SIGUSR2)
+            assert [other.wait() for other in others] == [0, 0, 0]
+    assert spooled(tmp_path) and not (ring / "epoch-1/span-1").exists()
