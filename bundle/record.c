@@ -51,6 +51,7 @@ static const struct field layouts[RECORD_KINDS][MAX_FIELDS + 1] = {
 	[RECORD_SIGNAL] = { FIELD(signal.pid), FIELD(signal.tid), FIELD(signal.number), FIELD(signal.code),
 			    FIELD(signal.address) },
 	[RECORD_TRIGGER] = { FIELD(trigger.pid), FIELD(trigger.tid), FIELD(trigger.text) },
+	[RECORD_CODE_SET] = { FIELD(code_set.pid), FIELD(code_set.content) },
 };
 
 static const char *string_of(const void *value)

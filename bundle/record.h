@@ -29,6 +29,7 @@ enum record_kind {
 	RECORD_CLOCK = 12,
 	RECORD_SIGNAL = 13,
 	RECORD_TRIGGER = 14,
+	RECORD_CODE_SET = 15,
 	RECORD_KINDS
 };
 
@@ -123,6 +124,12 @@ struct code_record {
 	struct bytes bytes;
 };
 
+/* Stands for the code records that make up a content, with this record's pid and time. */
+struct code_set_record {
+	int32_t pid;
+	struct content_id content;
+};
+
 /* What the wall clock read. A pair of them brackets each step of that clock. */
 struct clock_record {
 	uint64_t wall_ns;
@@ -155,6 +162,7 @@ struct record {
 		struct image_record image;
 		struct map_record map;
 		struct code_record code;
+		struct code_set_record code_set;
 		struct clock_record clock;
 		struct signal_record signal;
 		struct trigger_record trigger;

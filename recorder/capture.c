@@ -38,7 +38,9 @@ static struct error *memory_source_read(void *context, uint64_t offset, size_t s
 static struct error *memory_hold(Ring *ring, GBytes *bytes, struct content_id *out)
 {
 	return ring_hold_content(
-		ring, &(struct content_source){ g_bytes_get_size(bytes), memory_source_read, bytes }, out);
+		ring,
+		&(struct content_source){ g_bytes_get_size(bytes), memory_source_read, .context = bytes },
+		out);
 }
 
 struct capture capture_failed(enum image_kind kind, struct error *reason)
@@ -65,7 +67,7 @@ struct capture capture_file(Ring *ring, int fd, enum image_kind other_kind)
 	bool is_large = (uint64_t)status.st_size > ring_usage(ring).size_bytes / LARGE_SHARE;
 	g_autoptr(GArray) blanks = elf && is_large ? elf_debug_ranges(elf) : NULL;
 	struct content_source source = { status.st_size, file_source_read,
-					 &(struct file_source){ fd, blanks } };
+					 .context = &(struct file_source){ fd, blanks } };
 	struct error *err = ring_hold_content(ring, &source, &capture.content);
 	struct bytes build_id = elf ? elf_build_id(elf) : (struct bytes){ 0 };
 

@@ -2,7 +2,7 @@
 
 struct NeededCode {
 	GHashTable *ran; /* pids */
-	GArray *forks, *maps;
+	GArray *forks, *maps, *code_sets;
 	GHashTable *images; /* struct image_record by id, without what it borrowed */
 };
 
@@ -13,6 +13,7 @@ NeededCode *needed_code_new(void)
 	*needed = (NeededCode){ .ran = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, NULL),
 				.forks = g_array_new(FALSE, FALSE, sizeof(struct fork_record)),
 				.maps = g_array_new(FALSE, FALSE, sizeof(struct map_record)),
+				.code_sets = g_array_new(FALSE, FALSE, sizeof(struct code_set_record)),
 				.images = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free) };
 	return needed;
 }
@@ -24,6 +25,7 @@ void needed_code_free(NeededCode *needed)
 	g_hash_table_unref(needed->ran);
 	g_array_unref(needed->forks);
 	g_array_unref(needed->maps);
+	g_array_unref(needed->code_sets);
 	g_hash_table_unref(needed->images);
 	g_free(needed);
 }
@@ -44,6 +46,8 @@ static void record_note(NeededCode *needed, const struct record *record)
 		g_array_append_val(needed->forks, record->fork);
 	} else if (record->kind == RECORD_MAP) {
 		g_array_append_val(needed->maps, record->map);
+	} else if (record->kind == RECORD_CODE_SET) {
+		g_array_append_val(needed->code_sets, record->code_set);
 	} else if (record->kind == RECORD_IMAGE) {
 		struct image_record *image = g_memdup2(&record->image, sizeof(*image));
 
@@ -92,6 +96,13 @@ GArray *needed_code_contents(NeededCode *needed)
 			content_note(ids, seen, image->content);
 			content_note(ids, seen, image->symbols);
 		}
+	}
+	for (size_t i = 0; i < needed->code_sets->len; i++) {
+		const struct code_set_record *set =
+			&g_array_index(needed->code_sets, struct code_set_record, i);
+
+		if (g_hash_table_contains(needed->ran, &set->pid))
+			content_note(ids, seen, set->content);
 	}
 	return ids;
 }

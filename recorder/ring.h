@@ -82,6 +82,7 @@ struct content_source {
 	uint64_t size_bytes;
 	struct error *(*read)(void *context, uint64_t offset, size_t size, uint8_t *out);
 	void *context;
+	bool is_transient; /* no later boot will use it, so it is synced with the chunks and not at once */
 };
 
 /* Stores a content unless the ring has it, and holds it there. */

@@ -172,7 +172,7 @@ static struct error *copy_write(struct copy *copy, const struct content_source *
 		return err;
 	if (memcmp(&id, &copied, sizeof(id)) != 0)
 		return error_new("it changed while it was read");
-	if (copy->ring->durable && fdatasync(copy->fd) < 0)
+	if (copy->ring->durable && !source->is_transient && fdatasync(copy->fd) < 0)
 		return error_errno(errno, "cannot write");
 	return NULL;
 }
@@ -211,6 +211,8 @@ static struct error *content_store(Ring *ring, const struct content_source *sour
 
 	g_hash_table_insert(ring->contents, g_strdup(path), g_memdup2(&content, sizeof(content)));
 	ring_note_unsynced(ring, RING_CODE_FOLDER);
+	if (source->is_transient)
+		ring_note_unsynced(ring, path);
 	ring_note_fill(ring, copy.reserved_bytes);
 	return NULL;
 }

@@ -1,5 +1,6 @@
 #include "recorder/state_log.h"
 
+#include "recorder/code_set.h"
 #include "recorder/timebase.h"
 
 struct StateLog {
@@ -78,8 +79,11 @@ Processes *state_log_processes(StateLog *log)
 
 static void hold_checkpoint(StateLog *log, uint64_t tsc)
 {
+	struct code_set set = code_set_begin(log->track.ring, (struct record_sink){ hold, log });
+
 	images_begin_checkpoint(log->images);
-	processes_replay(log->processes, tsc, (struct record_sink){ hold, log });
+	processes_replay(log->processes, tsc, (struct record_sink){ code_set_put, &set });
+	code_set_end(&set);
 	images_end_checkpoint(log->images);
 }
 

@@ -82,7 +82,7 @@ static void *keep(Images *images, void *allocation)
 }
 
 /* Address space is reserved for all of it, and memory is used only by the pieces that are read. */
-static Content *content_open(Images *images, struct content_id id)
+Content *images_content(Images *images, struct content_id id)
 {
 	Stream *stream = bundle_content(images->bundle, id);
 	Content *content = g_hash_table_lookup(images->contents, stream);
@@ -135,7 +135,7 @@ static const char *missing_reason(const struct image_record *record)
 
 void images_describe(Images *images, const struct image_record *record)
 {
-	Content *content = content_open(images, record->content);
+	Content *content = images_content(images, record->content);
 
 	*image_named(images, record->id) = (struct image){
 		.kind = record->kind,
@@ -144,7 +144,7 @@ void images_describe(Images *images, const struct image_record *record)
 		.missing = content ? NULL : missing_reason(record),
 		.record = *record,
 		.content = content,
-		.symbols = content_open(images, record->symbols),
+		.symbols = images_content(images, record->symbols),
 	};
 }
 

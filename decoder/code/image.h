@@ -33,3 +33,6 @@ const struct image *images_add_code(Images *images, const struct code_record *re
  * one buffer. */
 struct bytes content_read(Content *content, uint64_t offset, uint64_t size);
 uint64_t content_size(const Content *content);
+
+/* NULL if the bundle lacks it. Only while the images are being described. */
+Content *images_content(Images *images, struct content_id id);

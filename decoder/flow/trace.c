@@ -1,6 +1,7 @@
 #include "decoder/flow/trace.h"
 
 #include "bundle/search.h"
+#include "decoder/code/code_sets.h"
 
 static void list_lanes(Trace *trace)
 {
@@ -29,7 +30,7 @@ static struct error *read_state(Trace *trace)
 				 TRACE_MAX_STATE_BYTES);
 	for (size_t i = 0; i < stream_count(stream); i++)
 		g_ptr_array_add(trace->state_bytes, stream_read_records(stream, i, trace->state));
-	return NULL;
+	return code_sets_expand(trace->images, &trace->state, TRACE_MAX_STATE_BYTES);
 }
 
 static int record_compare(const void *a, const void *b)

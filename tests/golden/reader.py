@@ -33,6 +33,7 @@ RECORDS = {
     12: ("clock", "wall_ns:Q"),
     13: ("signal", "pid:i tid:i number:i code:i address:Q"),
     14: ("trigger", "pid:i tid:i text:z"),
+    15: ("code_set", "pid:i content:16s"),
 }
 
 

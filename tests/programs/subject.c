@@ -161,13 +161,10 @@ static void jit_load(int fd, uint8_t *place, const char *name, const char *code,
 		exit(1);
 }
 
-/* Runs two functions at one address, the first 3 times and the second 5 times. */
-static int jit(__attribute__((unused)) char **arguments)
+/* Makes and announces this process's jitdump. */
+static int jit_open(void)
 {
-	static const char first[] = "\x90\x90\xc3", second[] = "\xb9\x04\0\0\0\xff\xc9\x75\xfc\xc3";
 	uint32_t header[10] = { 0x4a695444, 1, sizeof(header), 62, 0, getpid() };
-	uint8_t *place =
-		mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	char path[64];
 
 	snprintf(path, sizeof(path), "/tmp/jit-%d.dump", getpid());
@@ -176,7 +173,22 @@ static int jit(__attribute__((unused)) char **arguments)
 
 	if (write(fd, header, sizeof(header)) < 0 ||
 	    mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) == MAP_FAILED)
-		return 1;
+		exit(1);
+	return fd;
+}
+
+static uint8_t *jit_memory(size_t size)
+{
+	return mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* Runs two functions at one address, the first 3 times and the second 5 times. */
+static int jit(__attribute__((unused)) char **arguments)
+{
+	static const char first[] = "\x90\x90\xc3", second[] = "\xb9\x04\0\0\0\xff\xc9\x75\xfc\xc3";
+	uint8_t *place = jit_memory(4096);
+	int fd = jit_open();
+
 	jit_load(fd, place, "jitted_first", first, sizeof(first) - 1);
 	for (int i = 0; i < 3; i++)
 		((void (*)(void))place)();
@@ -184,6 +196,23 @@ static int jit(__attribute__((unused)) char **arguments)
 	jit_load(fd, place, "jitted_second", second, sizeof(second) - 1);
 	for (int i = 0; i < 5; i++)
 		((void (*)(void))place)();
+	return 0;
+}
+
+/* Generates 64 functions of 1 KiB, waits, and then calls each once. */
+static int jit_much(char **arguments)
+{
+	char code[1024];
+	uint8_t *place = jit_memory(64 * sizeof(code));
+	int fd = jit_open();
+
+	memset(code, 0x90, sizeof(code));
+	code[sizeof(code) - 1] = (char)0xc3;
+	for (size_t i = 0; i < 64; i++)
+		jit_load(fd, place + i * sizeof(code), "jitted_long", code, sizeof(code));
+	wait_then_count(arguments);
+	for (size_t i = 0; i < 64; i++)
+		((void (*)(void))(place + i * sizeof(code)))();
 	return 0;
 }
 
@@ -248,12 +277,13 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		int (*run)(char **arguments);
-	} modes[] = { { "count", count }, { "wait", wait_then_count },
-		      { "beat", beat },	  { "churn", churn },
-		      { "crash", crash }, { "requests", requests },
-		      { "spawn", spawn }, { "reload", reload },
-		      { "jit", jit },	  { "bpf", bpf },
-		      { "hang", hang },	  { "ping-pong", ping_pong } };
+	} modes[] = { { "count", count },      { "wait", wait_then_count },
+		      { "beat", beat },	       { "churn", churn },
+		      { "crash", crash },      { "requests", requests },
+		      { "spawn", spawn },      { "reload", reload },
+		      { "jit", jit },	       { "bpf", bpf },
+		      { "hang", hang },	       { "ping-pong", ping_pong },
+		      { "jit-much", jit_much } };
 
 	for (size_t i = 0; argc > 1 && i < sizeof(modes) / sizeof(modes[0]); i++)
 		if (strcmp(argv[1], modes[i].name) == 0)

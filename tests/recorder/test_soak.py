@@ -4,7 +4,9 @@ import os
 
 import pytest
 
+from tests.golden import reader
 from tests.recorder.guests import boot, gap_ns
+from tests.support import rows
 
 
 WRAPS = int(os.environ.get("FLIGHTPT_SOAK", 3))
@@ -37,3 +39,11 @@ def test_what_survives_decodes(guest):
     assert guest.calls("soak", "last")["step"] == 91
     causes = gap_ns(guest.bundle("soak")).keys()
     assert not causes & {"missing code", "mismatch", "damaged", "owner unknown"}
+
+
+def test_jit_output_outlives_its_span_and_is_stored_once(guest):
+    table = rows("top", guest.bundle("soak"), "--pid", guest.pid("jit"))
+    assert sum(row["calls"] for row in table if row["function"] == "jitted_long") == 64
+    streams = reader.read(guest.bundle("soak")).streams
+    stored = b"".join(chunk.raw for chunks in streams.values() for chunk in chunks)
+    assert stored.count(b"jitted_long\0\0\4\0\0\x90") == 64

@@ -183,6 +183,17 @@ def test_much_sideband_costs_no_more_than_its_size(crowd, bundle, tmp_path):
     assert rows("top", path, **capped(512)) == rows("top", RECORDED)
 
 
+def test_a_code_set_cannot_be_repeated_without_end(bundle, tmp_path):
+    code = SimpleNamespace(kind="code", tsc=0, pid=0, start=1, name=b"f")
+    code.code = bytes(250000)
+    (model,) = (chunks[0] for key, chunks in bundle.streams.items() if key[0] == "code")
+    bundle.streams["code", "11" * 16] = [like(model, raw=writer.format_record(code))]
+    fields = dict(pid=FAR, content=b"\x11" * 16)
+    add_state(bundle, many("code_set", 100000, lambda n: dict(tsc=n, **fields)))
+    path = writer.write(bundle, tmp_path / "b")
+    assert "generated code is above the limit" in refusal(path)
+
+
 def test_a_stack_without_end_is_cut(tmp_path):
     """Three million times: jne +0 (which takes a bit of PT), then call the jne."""
     (tmp_path / "code").write_bytes(b"\x75\x00\xe8\xf9\xff\xff\xff")

@@ -21,6 +21,7 @@ cp "$other_subject" /tmp/once
 snap first --last 1ms
 rm /tmp/once
 find "$ring/code" -type f | sort >code-early
+held jit "$subject" jit-much 0
 processes=0
 look
 while [ "$processes" -lt "$PROCESSES" ] || [ "$(written_mib)" -lt $((SIZE_MIB * WRAPS)) ]; do
@@ -34,6 +35,7 @@ while [ "$processes" -lt "$PROCESSES" ] || [ "$(written_mib)" -lt $((SIZE_MIB * 
 	wait $!
 	look
 done
+release
 named last "$subject" count 91
 find "$ring/code" -type f | sort >code-late
 snap soak
