@@ -47,7 +47,7 @@ static void add_part(const Trace *trace, struct selection part, struct merged_sp
 	activity->instructions += end_insn - first_insn;
 	activity->calls += calls_between(trace->graph, &next.batch->flow, span, first_insn, end_insn);
 	activity->gaps += starts_span && selection_counts_gap(&part, &next.batch->flow, span);
-	activity->last_tsc = MIN(part.to_tsc, span->end_tsc);
+	activity->last_tsc = MAX(activity->last_tsc, MIN(part.to_tsc, span->end_tsc));
 }
 
 /* A thread can take another name in the midst of a span, and be selected by only one of them. */
@@ -71,7 +71,7 @@ static int activity_compare(const void *a, const void *b)
 
 GArray *activity_measure(Workers *workers, const struct selection *selection)
 {
-	g_autoptr(Merge) merge = merge_new(workers, selection, FORWARDS);
+	g_autoptr(Merge) merge = merge_new_by_unit(workers, selection);
 	GArray *activities = g_array_new(FALSE, TRUE, sizeof(struct activity));
 
 	for (struct merged_span next; merge_next(merge, &next);) {

@@ -26,17 +26,37 @@ static struct insn_reader insn_reader_over(Graph *graph, const struct flow *flow
 				     .end = flow->steps + span->end_step };
 }
 
-static struct insn_facts insn_reader_next(struct insn_reader *r)
+/* NULL at the end. */
+static const struct node *insn_reader_node(struct insn_reader *r)
 {
 	if (r->node == r->path.count) {
 		if (r->step == r->end)
-			return (struct insn_facts){ 0 };
+			return NULL;
 		path_follow(r->graph, r->step++->key, &r->path);
 		r->node = 0;
 	}
+	return &r->graph->nodes[r->path.nodes[r->node]];
+}
 
-	const struct node *node = &r->graph->nodes[r->path.nodes[r->node]];
+/* Passes the nodes that both have whole, which is most of them. Returns how many instructions they hold. */
+static uint64_t skip_shared_nodes(struct insn_reader *a, struct insn_reader *b)
+{
+	uint64_t insns = 0;
 
+	for (const struct node *node;
+	     !a->insn && !b->insn && (node = insn_reader_node(a)) && node == insn_reader_node(b) &&
+	     a->step[-1].placement == b->step[-1].placement;
+	     a->node++, b->node++)
+		insns += node->insns;
+	return insns;
+}
+
+static struct insn_facts insn_reader_next(struct insn_reader *r)
+{
+	const struct node *node = insn_reader_node(r);
+
+	if (!node)
+		return (struct insn_facts){ 0 };
 	if (r->insn == 0)
 		r->ip = graph_ip(r->graph,
 				 (struct position){ r->path.nodes[r->node], r->step[-1].placement });
@@ -60,6 +80,8 @@ static char *insns_difference(Graph *graph, const struct flow *walker, const str
 	struct insn_reader theirs = insn_reader_over(graph, libipt, &libipt->spans[index]);
 
 	for (uint64_t count = 0;; count++) {
+		count += skip_shared_nodes(&ours, &theirs);
+
 		struct insn_facts a = insn_reader_next(&ours), b = insn_reader_next(&theirs);
 
 		if (a.ip != b.ip || a.kind != b.kind)
@@ -164,7 +186,7 @@ struct digester agreement_digester(const Trace *trace)
 struct agreement agreement_check(Workers *workers, const struct selection *selection)
 {
 	struct agreement agreement = { .differences = g_ptr_array_new_with_free_func(g_free) };
-	g_autoptr(Merge) merge = merge_new(workers, selection, FORWARDS);
+	g_autoptr(Merge) merge = merge_new_by_unit(workers, selection);
 
 	for (struct merged_span next; merge_next(merge, &next);) {
 		agreement.instructions += next.span->end_insn - next.span->first_insn;

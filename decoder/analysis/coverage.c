@@ -35,7 +35,7 @@ struct coverage coverage_measure(Workers *workers, const struct selection *selec
 	const Trace *trace = workers_trace(workers);
 	struct coverage coverage = { g_array_new(FALSE, FALSE, sizeof(struct lane_coverage)),
 				     g_ptr_array_new() };
-	g_autoptr(Merge) merge = merge_new(workers, selection, FORWARDS);
+	g_autoptr(Merge) merge = merge_new_by_unit(workers, selection);
 	g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
 
 	for (size_t i = 0; i < trace->lanes->len; i++)

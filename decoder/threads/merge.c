@@ -17,6 +17,7 @@ struct Merge {
 	const Trace *trace;
 	struct selection selection;
 	enum direction direction;
+	bool by_unit;
 	struct unit *units; /* each lane's next */
 	GArray *frontier; /* a heap of those */
 	uint64_t units_taken;
@@ -68,6 +69,14 @@ Merge *merge_new(Workers *workers, const struct selection *selection, enum direc
 					   : unit_last(trace, lane, selection->to_tsc, &merge->units[i])))
 			offer_unit(merge, &merge->units[i]);
 	}
+	return merge;
+}
+
+Merge *merge_new_by_unit(Workers *workers, const struct selection *selection)
+{
+	Merge *merge = merge_new(workers, selection, FORWARDS);
+
+	merge->by_unit = true;
 	return merge;
 }
 
@@ -179,13 +188,13 @@ static void pass_span(Merge *merge)
 	struct heap_entry *top = heap_top(merge->active);
 	struct source *source = top->item;
 
-	if (++source->spans_given < source->batch->flow.span_count) {
+	if (++source->spans_given == source->batch->flow.span_count) {
+		heap_pop(merge->active);
+		source_free(merge, source);
+	} else if (!merge->by_unit) {
 		top->time = heap_time(merge, next_span(merge, source)->start_tsc,
 				      next_span(merge, source)->end_tsc);
 		heap_settle(merge->active);
-	} else {
-		heap_pop(merge->active);
-		source_free(merge, source);
 	}
 }
 

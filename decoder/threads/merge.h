@@ -23,6 +23,11 @@ struct merged_span {
 
 /* `workers` and the selection's arrays must outlive it. Several merges may share workers, on one thread. */
 Merge *merge_new(Workers *workers, const struct selection *selection, enum direction direction);
+/*
+ * Gives each unit's spans together, and the units by their start. It holds no unit per lane, which saves a
+ * large machine's memory when the order of spans does not matter.
+ */
+Merge *merge_new_by_unit(Workers *workers, const struct selection *selection);
 void merge_free(Merge *merge);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Merge, merge_free)
 
