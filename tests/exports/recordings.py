@@ -13,6 +13,9 @@ MACHINE = Machine(
 SCRIPT = f"""
 record() {{ flightpt-rec run --resolution 3us "$@"; }}
 record -o kernel.fpt -- kitchen
+# It goes on for longer than the kitchen took, however slow the host is.
+record --user -o lingering.fpt -- \\
+    sh -c 'start=$(date +%s); kitchen; sleep $(($(date +%s) - start + 1))'
 record --user -o user.fpt -- sh -c 'kitchen; deterministic'
 record --user -o unruly.fpt -- unruly
 record --user --on call:{program("kitchen")}:restock -o trigger.fpt -- kitchen

@@ -86,7 +86,7 @@ def test_the_figures_are_those_of_the_bundle(show, recorded):
 
 
 def test_the_late_order_is_listed_with_a_command_that_explains_it(show, recorded):
-    bundle = recorded("kernel")
+    bundle = recorded("lingering")
     page = show(bundle)
     page.one("#slowest-search").send_keys("cook")
     (row,) = [
@@ -102,11 +102,9 @@ def test_the_late_order_is_listed_with_a_command_that_explains_it(show, recorded
 
     name.click()
     (late,) = rows("calls", bundle, "--function", "restock", "--depth", 0)
-    whole_ns = rows("info", bundle)[0]["duration_ns"]
-    window = re.findall(r"([\d.]+)s\b", page.one("#window-command").text)
-    # On a fast host the call and its margins fill the recording: no zoom is needed.
-    assert window or late["duration_ns"] > whole_ns / 2
-    start, end = map(float, window or (0, whole_ns / 1e9))
+    start, end = map(
+        float, re.findall(r"([\d.]+)s\b", page.one("#window-command").text)
+    )
     assert start * 1e9 < late["start_ns"] < end * 1e9 - late["duration_ns"]
 
 
