@@ -40,6 +40,7 @@ struct invocation {
 enum command_flag {
 	COMMAND_NO_BUNDLE = 1 << 0, /* its first argument is not a bundle, and it selects nothing */
 	COMMAND_WRITES_PATH = 1 << 1, /* it opens output_path itself */
+	COMMAND_NO_JSON = 1 << 2, /* what it writes has a format of its own */
 };
 
 struct command {

@@ -18,6 +18,6 @@ const struct command cut_command = {
 	.summary = "Write a smaller bundle, of a time window or of chosen processes",
 	.examples = "  flightpt cut app.fpt --last 20ms -o end.fpt\n"
 		    "  flightpt cut app.fpt --comm redis-server -o redis.fpt",
-	.flags = COMMAND_WRITES_PATH,
+	.flags = COMMAND_WRITES_PATH | COMMAND_NO_JSON,
 	.run = cut_run,
 };

@@ -153,6 +153,6 @@ const struct command export_command = {
 			LOOK_BACK_OPTION,
 			{ 0 },
 		},
-	.flags = COMMAND_WRITES_PATH,
+	.flags = COMMAND_WRITES_PATH | COMMAND_NO_JSON,
 	.run = export_run,
 };

@@ -32,6 +32,10 @@ static const struct command_option bundle_options[] = {
 	{ "debug-dir", 0, "DIR", OPTION_TEXTS, &shared.debug_dirs,
 	  "Look under DIR for debug files, by build id; may be repeated" },
 	{ "jobs", 'j', "N", OPTION_NUMBER, &shared.jobs, "Decode on N cores (default: all)" },
+	{ 0 },
+};
+
+static const struct command_option json_options[] = {
 	{ "json", 0, NULL, OPTION_FLAG, &shared.json, "Print one JSON object per line" },
 	{ 0 },
 };
@@ -181,8 +185,10 @@ static struct error *run(const struct command *command, struct invocation *invoc
 struct error *command_invoke(const struct command *command, int argc, char **argv)
 {
 	bool has_bundle = !(command->flags & COMMAND_NO_BUNDLE);
+	bool has_json = has_bundle && !(command->flags & COMMAND_NO_JSON);
 	const struct command_option *tables[] = { command->options ?: &(struct command_option){ 0 },
-						  output_options, has_bundle ? bundle_options : NULL, NULL };
+						  output_options, has_bundle ? bundle_options : NULL,
+						  has_json ? json_options : NULL, NULL };
 	char **arguments = argv + argc;
 
 	shared.jobs = g_get_num_processors();

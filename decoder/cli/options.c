@@ -4,6 +4,7 @@
 
 #include "bundle/quantity.h"
 #include "bundle/spelling.h"
+#include "decoder/formats/import/integer.h"
 
 #define FIRST_LONG_KEY 256
 #define MAX_RANGE 65536
@@ -14,15 +15,6 @@ struct parse {
 	struct error *err;
 };
 
-static struct error *number_parse(const char *text, uint64_t limit, uint64_t *out)
-{
-	bool hex = g_ascii_strncasecmp(text, "0x", 2) == 0;
-
-	if (g_ascii_string_to_unsigned(hex ? text + 2 : text, hex ? 16 : 10, 0, limit, out, NULL))
-		return NULL;
-	return error_new("\"%s\" is not a whole number from 0 to %" G_GUINT64_FORMAT, text, limit);
-}
-
 static struct error *range_parse(char *text, GArray *out)
 {
 	char *dash = *text ? strchr(text + 1, '-') : NULL;
@@ -31,8 +23,8 @@ static struct error *range_parse(char *text, GArray *out)
 	if (dash)
 		*dash = '\0';
 
-	struct error *err = number_parse(text, INT32_MAX, &first)
-				    ?: number_parse(dash ? dash + 1 : text, INT32_MAX, &last);
+	struct error *err = integer_parse(text, INT32_MAX, &first)
+				    ?: integer_parse(dash ? dash + 1 : text, INT32_MAX, &last);
 
 	if (!err && last - first >= MAX_RANGE)
 		return error_new("a range must rise, by less than %d", MAX_RANGE);
@@ -64,7 +56,7 @@ static struct error *value_store(const struct command_option *option, char *text
 		*(const char **)option->target = text;
 		break;
 	case OPTION_NUMBER:
-		return number_parse(text, UINT64_MAX, option->target);
+		return integer_parse(text, UINT64_MAX, option->target);
 	case OPTION_DURATION:
 		return duration_parse(text, option->target);
 	case OPTION_TEXTS:

@@ -28,5 +28,6 @@ const struct command report_command = {
 	.examples = "  flightpt report app.fpt -o app.html\n"
 		    "  flightpt report app.fpt --from trigger-20ms --comm nginx -o nginx.html",
 	.options = (const struct command_option[]){ LOOK_BACK_OPTION, { 0 } },
+	.flags = COMMAND_NO_JSON,
 	.run = report_run,
 };
