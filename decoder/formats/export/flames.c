@@ -1,12 +1,23 @@
 #include "decoder/formats/export/flames.h"
 
 #define SHORTCUT_BITS 16
+#define MAX_VISITS 128
 
 /* A flame that was reached lately. It has at most one. */
 struct shortcut {
 	const struct flame *caller;
 	struct flame *flame;
 	uintptr_t key;
+};
+
+/* A call whose flame is still to be looked up. One at a time, lookups would mostly wait for memory. */
+struct visit {
+	struct weight weight;
+	const struct weight *caller;
+	struct shortcut *shortcut;
+	const struct function *function;
+	enum frame_kind kind;
+	bool kernel;
 };
 
 struct Flames {
@@ -17,6 +28,9 @@ struct Flames {
 	struct flame *root;
 	GHashTable *sprouts;
 	const struct caption *folded_name;
+	struct stack *visitor; /* whose calls the visits are */
+	size_t visit_count;
+	struct visit visits[MAX_VISITS];
 	struct shortcut shortcuts[1U << SHORTCUT_BITS]; /* in front of `all` */
 };
 
@@ -46,9 +60,9 @@ static gboolean flame_equal(const void *left, const void *right)
 	return a->caller == b->caller && a->name == b->name;
 }
 
-static uintptr_t key_of(const struct frame *frame)
+static uintptr_t key_of(const struct function *function, enum frame_kind kind)
 {
-	return (uintptr_t)frame->function + frame->kind;
+	return (uintptr_t)function + kind;
 }
 
 static void forget_shortcut(Flames *flames, const struct flame *flame)
@@ -82,7 +96,10 @@ static void detach(Flames *flames, struct flame *flame)
 
 static struct flame *flame_new(const struct caption *name, bool kernel)
 {
-	return g_memdup2(&(struct flame){ .name = name, .kernel = kernel }, sizeof(struct flame));
+	struct flame *flame = g_new(struct flame, 1);
+
+	*flame = (struct flame){ .weight.flame = flame, .name = name, .kernel = kernel };
+	return flame;
 }
 
 static struct flame *callee_of(Flames *flames, struct flame *caller, const struct caption *name, bool kernel)
@@ -146,7 +163,7 @@ static void absorb(Flames *flames, struct flame *to, struct flame *from)
 	for (from->caller = to; from;
 	     from = work->len ? g_ptr_array_steal_index(work, work->len - 1) : NULL) {
 		to = from->caller;
-		to->self += from->self;
+		to->weight.self += from->weight.self;
 		for (struct flame *callee = from->callees, *next; callee; callee = next) {
 			next = callee->next;
 			detach(flames, callee);
@@ -172,7 +189,7 @@ static GPtrArray *weigh(Flames *flames, const GList *tops)
 	for (size_t i = list->len; i-- > 0;) {
 		struct flame *flame = list->pdata[i];
 
-		flame->total += flame->self;
+		flame->total += flame->weight.self;
 		flame->caller->total += flame->total;
 	}
 	return list;
@@ -202,7 +219,7 @@ static void fold_callees(Flames *flames, struct flame *caller, uint64_t floor)
 		g_free(callee);
 	}
 	if (folded)
-		callee_of(flames, caller, flames->folded_name, caller->kernel)->self += folded;
+		callee_of(flames, caller, flames->folded_name, caller->kernel)->weight.self += folded;
 }
 
 static void fold_tree(Flames *flames, struct flame *top, uint64_t floor)
@@ -232,7 +249,7 @@ static uint64_t floor_for(Flames *flames, const GList *tops, size_t count)
 static void mark_open(const struct stack *stack)
 {
 	for (uint32_t i = 0; stack && i < stack->count && stack->frames[i].user.pointer; i++)
-		((struct flame *)stack->frames[i].user.pointer)->open = true;
+		((struct weight *)stack->frames[i].user.pointer)->flame->open = true;
 }
 
 /* Each flame that stays may get a "[folded]", so half of the limit stay. */
@@ -283,49 +300,89 @@ static struct flame *open_outermost(Flames *flames, struct stack *stack, const s
 	return sprout->top;
 }
 
-/* Only a new stack brings on pruning: which shortcuts survive depends on addresses, which vary by run. */
-static G_GNUC_NO_INLINE void find_anew(Flames *flames, struct flame *caller, const struct frame *frame,
-				       struct shortcut *out)
+static G_GNUC_NO_INLINE void find_anew(Flames *flames, struct flame *caller, const struct visit *visit)
 {
-	const struct caption *name = caption_of_frame(flames->captions, frame);
-
-	if (g_hash_table_size(flames->all) >= flames->prune_at && !find(flames, caller, name))
-		prune(flames);
-
-	struct flame *flame = callee_of(flames, caller, name, frame->kernel);
+	const struct frame frame = { .function = visit->function, .kind = visit->kind };
+	struct flame *flame =
+		callee_of(flames, caller, caption_of_frame(flames->captions, &frame), visit->kernel);
 
 	forget_shortcut(flames, flame);
-	flame->shortcut = out - flames->shortcuts;
-	*out = (struct shortcut){ caller, flame, key_of(frame) };
+	flame->shortcut = visit->shortcut - flames->shortcuts;
+	*visit->shortcut = (struct shortcut){ caller, flame, key_of(visit->function, visit->kind) };
 }
 
-/*
- * This runs for every call, and most of its cost would be waiting for memory. So it reads no flame and no
- * function, and finds the shortcut by a hash of the whole stack, which need not wait for the caller's.
- */
+static void look_up(Flames *flames, struct visit *visit)
+{
+	struct flame *caller = visit->caller->flame;
+	const struct shortcut *shortcut = visit->shortcut;
+
+	if (G_UNLIKELY(shortcut->caller != caller || shortcut->key != key_of(visit->function, visit->kind)))
+		find_anew(flames, caller, visit);
+	visit->weight.flame = shortcut->flame;
+	__builtin_prefetch(&shortcut->flame->weight, 1);
+}
+
+/* Those of its frames that are still open go on with their flames' own weights. */
+static void release_visitor(struct stack *stack)
+{
+	for (struct frame *frame = stack->frames + stack->count; frame-- > stack->frames;) {
+		struct weight *weight = frame->user.pointer;
+
+		if (weight && weight == &weight->flame->weight)
+			break;
+		frame->user.pointer = weight ? &weight->flame->weight : NULL;
+	}
+}
+
+static G_GNUC_NO_INLINE void settle_visits(Flames *flames)
+{
+	struct visit *end = flames->visits + flames->visit_count;
+
+	if (!flames->visit_count)
+		return;
+	for (struct visit *visit = flames->visits; visit < end; visit++)
+		look_up(flames, visit);
+	for (const struct visit *visit = flames->visits; visit < end; visit++)
+		visit->weight.flame->weight.self += visit->weight.self;
+	release_visitor(flames->visitor);
+	flames->visit_count = 0;
+	if (g_hash_table_size(flames->all) >= flames->prune_at)
+		prune(flames);
+}
+
+/* A frame's number is a hash of its whole stack, so its shortcut is known before its caller's flame is. */
 void flames_open(Flames *flames, struct stack *stack, struct frame *frame)
 {
-	bool nested = G_LIKELY(frame != stack->frames);
-	struct flame *caller = nested ? frame[-1].user.pointer : open_outermost(flames, stack, frame);
-	uintptr_t key = key_of(frame);
+	bool nested = frame != stack->frames;
 
-	frame->user.number = place_hash(nested ? frame[-1].user.number : (uintptr_t)caller, key);
+	if (G_UNLIKELY(flames->visit_count == MAX_VISITS || flames->visitor != stack))
+		settle_visits(flames);
+	flames->visitor = stack;
 
-	struct shortcut *shortcut = &flames->shortcuts[frame->user.number >> (64 - SHORTCUT_BITS)];
+	const struct weight *caller =
+		G_LIKELY(nested) ? frame[-1].user.pointer : &open_outermost(flames, stack, frame)->weight;
+	uint64_t hash = place_hash(G_LIKELY(nested) ? frame[-1].user.number : (uintptr_t)caller,
+				   key_of(frame->function, frame->kind));
+	struct visit *visit = &flames->visits[flames->visit_count++];
 
-	if (G_UNLIKELY(shortcut->caller != caller || shortcut->key != key))
-		find_anew(flames, caller, frame, shortcut);
-	frame->user.pointer = shortcut->flame;
-	__builtin_prefetch(&shortcut->flame->self, 1);
+	*visit = (struct visit){ .caller = caller,
+				 .shortcut = &flames->shortcuts[hash >> (64 - SHORTCUT_BITS)],
+				 .function = frame->function,
+				 .kind = frame->kind,
+				 .kernel = frame->kernel };
+	__builtin_prefetch(visit->shortcut);
+	frame->user.number = hash;
+	frame->user.pointer = &visit->weight;
 }
 
 void flames_close(Flames *flames, struct stack *stack, const struct frame *frame)
 {
-	struct flame *flame = frame->user.pointer;
+	struct weight *weight = frame->user.pointer;
 
-	flame->self += flames->weigh_insns ? frame->self_insns : frame->self_ticks;
+	weight->self += flames->weigh_insns ? frame->self_insns : frame->self_ticks;
 	if (G_LIKELY(frame != stack->frames))
 		return;
+	settle_visits(flames);
 
 	struct sprout *sprout = stack->user;
 
@@ -352,7 +409,7 @@ static void flatten(Flames *flames, struct flame *top)
 	for (size_t i = 0; i < under->len; i++) {
 		const struct flame *flame = under->pdata[i];
 
-		callee_of(flames, deeper, flame->name, flame->kernel)->self += flame->self;
+		callee_of(flames, deeper, flame->name, flame->kernel)->weight.self += flame->weight.self;
 	}
 	free_under(flames, top);
 	attach(flames, top, deeper);
@@ -385,8 +442,8 @@ static void finish_flame(Flames *flames, struct flame *flame, int depth, GPtrArr
 	if (flame->callees && flame->callees->next)
 		sort_callees(flame, scratch);
 	if (flame->name == flames->folded_name)
-		graph->folded += flame->self;
-	flame->total = flame->self;
+		graph->folded += flame->weight.self;
+	flame->total = flame->weight.self;
 	for (struct flame *callee = flame->callees; callee; callee = callee->next) {
 		finish_flame(flames, callee, depth + 1, scratch, graph);
 		flame->total += callee->total;

@@ -9,10 +9,16 @@
 /* Deeper frames are listed side by side under "[deeper]": the text of a stack grows with its depth. */
 #define FLAMES_MAX_DEPTH 2000
 
+/* Where a frame adds its weight: TSC ticks on a CPU, or instructions. */
+struct weight {
+	struct flame *flame;
+	uint64_t self;
+};
+
 struct flame {
+	struct weight weight; /* of this very flame */
 	struct flame *caller;
 	const struct caption *name;
-	uint64_t self; /* TSC ticks on a CPU, or instructions */
 	uint32_t shortcut; /* where it was last given one */
 	bool kernel;
 	bool open; /* while pruning: a frame that is open refers to it */

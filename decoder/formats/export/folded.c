@@ -41,7 +41,7 @@ static void print_callees(struct printer *printer, const struct flame *caller)
 		/* The format has no way to quote its separator. */
 		for (char *at = stack->str + start; (at = strchr(at, ';'));)
 			*at = ':';
-		print_line(printer, flame->self);
+		print_line(printer, flame->weight.self);
 		print_callees(printer, flame);
 	}
 }

@@ -136,8 +136,8 @@ static void write_flames(const struct report *report, const struct flame *caller
 			g_hash_table_insert(rows_by_name, (void *)flame->name, GSIZE_TO_POINTER(*rows));
 		}
 		json_number(out, NULL,
-			    (int64_t)(timebase->timed ? timebase_duration_ns(timebase, flame->self)
-						      : flame->self));
+			    (int64_t)(timebase->timed ? timebase_duration_ns(timebase, flame->weight.self)
+						      : flame->weight.self));
 		json_number(out, NULL, flame->kernel);
 		json_close(out, ']');
 		++*rows;
