@@ -13,6 +13,7 @@ ROWS = {
     "analysis": decoding.analysis,
     "perf": decoding.against_perf,
     "commands": decoding.every_command,
+    "cursor": decoding.cursor,
     "seek": scale.seeking,
     "memory": scale.memory,
     "drain": recorder.draining,

@@ -1,8 +1,12 @@
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,drain libipt-blocks multiply)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,cursor drain libipt-blocks multiply)
 
 $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/native/%.o $(BUILD)/obj/tools/bench/native/support.o $(BUNDLE_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) $^ -lipt $(RECORDER_LIBS) $(BUNDLE_LIBS) -o $@
+
+$(BUILD)/bench/cursor: $(BUILD)/obj/tools/bench/native/cursor.o $(BUILD)/libflightpt.a
+	@mkdir -p $(@D)
+	$(LINK) $^ $(PUBLIC_LIBS) -o $@
 
 $(BUILD)/bench/drain: $(RECORDER_OBJECTS)
 $(BUILD)/bench/multiply: $(call objects,decoder/formats/draft.c decoder/formats/spool.c)

@@ -15,6 +15,7 @@ from tools.project import BUILD, FLIGHTPT
 
 # perf prints a few million instructions a second, so it gets a shorter recording.
 SHRINK_FOR_PERF = 50
+HTR_WINDOW = "100ms"
 
 
 def against_libipt(workloads: list[Workload]) -> Iterator[Result]:
@@ -44,8 +45,18 @@ def parallel(workloads: list[Workload]) -> Iterator[Result]:
     """`threads -j 2` against `-j 1`, in wall time"""
     for workload in workloads:
         bundle = recordings.bundle(workload)
-        one, two = (cost(FLIGHTPT, "threads", bundle, "-j", n).wall_s for n in (1, 2))
-        yield Result(workload.name, one / two, Target(1.7, 1.9), f"{two:.3f} s")
+        yield _parallel(workload.name, bundle)
+        thread = max(rows("threads", bundle), key=lambda row: int(row["instructions"]))
+        yield _parallel(f"{workload.name}, one thread", bundle, "--tid", thread["tid"])
+        with tempfile.TemporaryDirectory() as work:
+            cpu = max((0, 1), key=lambda cpu: instructions(bundle, "--cpu", cpu))
+            output_of(FLIGHTPT, "cut", bundle, "--cpu", cpu, "-o", f"{work}/cut")
+            yield _parallel(f"{workload.name}, one CPU", f"{work}/cut")
+
+
+def _parallel(label: str, *arguments: object) -> Result:
+    one, two = (cost(FLIGHTPT, "threads", *arguments, "-j", n).wall_s for n in (1, 2))
+    return Result(label, one / two, Target(1.7, 1.9), f"{two:.3f} s")
 
 
 def most_called_function(bundle: Path, *selection: str) -> str:
@@ -100,14 +111,38 @@ def every_command(_: list[Workload]) -> Iterator[Result]:
             wall_s = cost(FLIGHTPT, command, bundle, *options).wall_s
             yield Result(f"{bundle.stem} {command}", wall_s, None)
         yield from _writing_commands(bundle)
+        yield _importing(recordings.perf_recording(REDIS, shrink))
 
 
 def _writing_commands(bundle: Path) -> Iterator[Result]:
     commands = {"report": ["report"], "cut": ["cut", "--comm", "redis-server"]}
     for name in ("perfetto", "chrome", "lldb", "perf"):
         commands[f"export {name}"] = ["export", "--format", name]
+    # It writes over 100 bytes for each instruction, so it gets a selection.
+    commands["export htr"] = ["export", "--format", "htr", "--last", HTR_WINDOW]
     for label, (command, *options) in commands.items():
-        with tempfile.TemporaryDirectory() as work:
-            output = ["-o", f"{work}/output"]
-            wall_s = cost_once(FLIGHTPT, command, bundle, *options, *output).wall_s
-        yield Result(f"{bundle.stem} {label}", wall_s, None)
+        yield _writing(f"{bundle.stem} {label}", command, bundle, *options)
+
+
+def _importing(recording: Path) -> Result:
+    code = "--buildid-dir", recording / "code"
+    return _writing(f"{recording.stem} import", "import", recording / "data", *code)
+
+
+def _writing(label: str, *arguments: object) -> Result:
+    with tempfile.TemporaryDirectory() as work:
+        wall_s = cost_once(FLIGHTPT, *arguments, "-o", f"{work}/output").wall_s
+    return Result(label, wall_s, None)
+
+
+def cursor(_: list[Workload]) -> Iterator[Result]:
+    """The library's cursor over every instruction, on one core, in CPU time"""
+    for shrink in (SHRINK_FOR_PERF, 1):
+        bundle = recordings.bundle(REDIS, shrink=shrink)
+        count = instructions(bundle)
+        for direction in ("forwards", "backwards"):
+            command = BUILD / "bench/cursor", bundle, direction
+            label = f"{bundle.stem} {direction}"
+            check_counts_agree(label, int(output_of(*command)), count)
+            cpu_s = cost(*command).cpu_s
+            yield Result(label, cpu_s, None, f"{count / cpu_s / 1e6:,.0f} M/s")

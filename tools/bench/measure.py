@@ -34,8 +34,8 @@ def rows(*arguments: object) -> list[Any]:
     return [json.loads(line) for line in lines]
 
 
-def instructions(bundle: object) -> int:
-    return sum(thread["instructions"] for thread in rows("threads", bundle))
+def instructions(bundle: object, *selection: object) -> int:
+    return sum(thread["instructions"] for thread in rows("threads", bundle, *selection))
 
 
 def cost(*command: object) -> Cost:
