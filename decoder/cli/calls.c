@@ -80,8 +80,7 @@ static void text_times(Output *out, const struct timebase *timebase, const struc
 	}
 
 	int64_t start_ns = timebase_ns(timebase, call->start_tsc);
-	size_t length =
-		strlen(duration_format(timebase_ns(timebase, call->outcome.end_tsc) - start_ns, duration));
+	size_t length = duration_put(timebase_ns(timebase, call->outcome.end_tsc) - start_ns, duration);
 
 	output_time(out, start_ns);
 	output_spaces(out, DURATION_WIDTH - 1 - MIN(length, DURATION_WIDTH - 2));

@@ -1,5 +1,6 @@
 #include "decoder/flow/id.h"
 
+#include "bundle/decimal.h"
 #include "bundle/search.h"
 #include "decoder/flow/decoder.h"
 
@@ -29,18 +30,11 @@ bool id_equal(const struct id *a, const struct id *b)
 	       a->unit == b->unit && a->ordinal == b->ordinal;
 }
 
-static char *put_field(char *out, char mark, uint64_t number, char end)
+static inline char *put_field(char *out, char mark, uint64_t number, char end)
 {
-	char digits[20];
-	size_t count = 0;
-
 	if (mark)
 		*out++ = mark;
-	do
-		digits[count++] = (char)('0' + number % 10);
-	while (number /= 10);
-	while (count)
-		*out++ = digits[--count];
+	out = decimal_put(out, number);
 	*out++ = end;
 	return out;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "bundle/clock.h"
+#include "bundle/decimal.h"
 #include "bundle/file.h"
 #include "bundle/text.h"
 
@@ -65,7 +66,7 @@ void output_printf(Output *out, const char *format, ...)
 	output_text(out, text);
 }
 
-void output_spaces(Output *out, size_t count)
+void output_many_spaces(Output *out, size_t count)
 {
 	for (size_t part; count; count -= part) {
 		part = MIN(count, OUTPUT_BUFFER_BYTES);
@@ -107,28 +108,17 @@ static size_t decimal_digits(uint64_t number)
 	return digits + (number >= 10) + (number >= 100) + (number >= 1000);
 }
 
-/* Exactly `digits` digits, two at a time. */
-static void put_digits(Output *out, uint64_t number, size_t digits)
+/* Keeps what was written after output_reserve(), up to `end`. */
+static void keep_until(Output *out, const char *end)
 {
-	static const char pairs[] =
-		"00010203040506070809101112131415161718192021222324252627282930313233343536373839"
-		"40414243444546474849505152535455565758596061626364656667686970717273747576777879"
-		"8081828384858687888990919293949596979899";
-	char *text = output_reserve(out, NUMBER_MAX_BYTES);
-
-	out->used += digits;
-	for (; digits >= 2; digits -= 2, number /= 100)
-		memcpy(text + digits - 2, pairs + 2 * (number % 100), 2);
-	if (digits)
-		text[0] = (char)('0' + number);
+	out->used = end - out->buffer;
 }
 
 void output_number(Output *out, uint64_t number, size_t width)
 {
-	size_t digits = decimal_digits(number);
-
-	output_spaces(out, width - MIN(width, digits));
-	put_digits(out, number, digits);
+	if (width)
+		output_spaces(out, width - MIN(width, decimal_digits(number)));
+	keep_until(out, decimal_put(output_reserve(out, DECIMAL_MAX_BYTES), number));
 }
 
 void output_hex(Output *out, uint64_t number)
@@ -159,15 +149,18 @@ void output_signed(Output *out, int64_t number)
 void output_time(Output *out, int64_t ns)
 {
 	uint64_t magnitude = put_sign(out, ns);
+	uint64_t fraction = magnitude % NS_PER_SECOND;
+	char *text = decimal_put(output_reserve(out, 2 * NUMBER_MAX_BYTES), magnitude / NS_PER_SECOND);
 
-	output_number(out, magnitude / NS_PER_SECOND, 0);
-	output_text(out, ".");
-	put_digits(out, magnitude % NS_PER_SECOND, 9);
-	output_text(out, "s");
+	*text++ = '.';
+	*text++ = (char)('0' + fraction / DECIMAL_GROUP);
+	text = decimal_put_group(text, decimal_group(fraction % DECIMAL_GROUP), 0);
+	*text++ = 's';
+	keep_until(out, text);
 }
 
 /* Three digits, rounded. It does without printf, since `calls` has a duration on every row. */
-const char *duration_format(uint64_t ns, char out[DURATION_TEXT_BYTES])
+size_t duration_put(uint64_t ns, char out[DURATION_TEXT_BYTES])
 {
 	static const char units[][4] = { " ns", " us", " ms", " s" };
 	uint64_t value = ns;
@@ -176,15 +169,20 @@ const char *duration_format(uint64_t ns, char out[DURATION_TEXT_BYTES])
 	for (uint64_t rest = ns; value >= 1000 && dropped < 9; dropped++, rest /= 10)
 		value = rest / 10 + (rest % 10 >= 5);
 
-	size_t digits = decimal_digits(value), decimals = (3 - dropped % 3) % 3,
-	       length = digits + (decimals > 0);
+	size_t decimals = (3 - dropped % 3) % 3, unit = (dropped + 2) / 3;
+	char *end = decimal_put(out, value);
 
-	for (size_t i = length; i--;) {
-		bool point = decimals && i == digits - decimals;
-
-		out[i] = (char)(point ? '.' : '0' + value % 10);
-		value /= point ? 1 : 10;
+	if (decimals) {
+		for (size_t i = 0; i < decimals; i++)
+			*(end - i) = *(end - i - 1);
+		*(end++ - decimals) = '.';
 	}
-	memcpy(out + length, units[(dropped + 2) / 3], sizeof(units[0]));
+	memcpy(end, units[unit], sizeof(units[0]));
+	return end - out + (units[unit][2] ? 3 : 2);
+}
+
+const char *duration_format(uint64_t ns, char out[DURATION_TEXT_BYTES])
+{
+	duration_put(ns, out);
 	return out;
 }

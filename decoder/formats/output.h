@@ -7,6 +7,8 @@
 #include "bundle/reader.h"
 
 #define OUTPUT_BUFFER_BYTES (64U << 10)
+/* Writing this much, and keeping a part, costs less than a call of memset() or memcpy(). */
+#define OUTPUT_BLOCK_BYTES 64
 
 struct output {
 	int fd;
@@ -59,7 +61,18 @@ static inline void output_text(Output *out, const char *text)
 }
 
 void output_printf(Output *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void output_spaces(Output *out, size_t count);
+void output_many_spaces(Output *out, size_t count);
+
+static inline void output_spaces(Output *out, size_t count)
+{
+	if (G_UNLIKELY(count > OUTPUT_BLOCK_BYTES)) {
+		output_many_spaces(out, count);
+		return;
+	}
+	memset(output_reserve(out, OUTPUT_BLOCK_BYTES), ' ', OUTPUT_BLOCK_BYTES);
+	out->used += count;
+}
+
 /* For names from a trace: made printable, then padded to at least `width` columns. */
 void output_name(Output *out, const char *name, size_t width);
 /* Right-aligned in at least `width` columns. */
@@ -73,3 +86,5 @@ void output_time(Output *out, int64_t ns);
 /* "87 ns", "1.23 us", "45.6 ms", "7.89 s" */
 #define DURATION_TEXT_BYTES 24
 const char *duration_format(uint64_t ns, char out[DURATION_TEXT_BYTES]);
+/* The same, but it returns the length. */
+size_t duration_put(uint64_t ns, char out[DURATION_TEXT_BYTES]);
