@@ -123,6 +123,12 @@ def test_a_short_look_back_says_that_older_frames_were_not_read(scenes):
     assert "not read" in flightpt("stack", *options, "--look-back=1us").stdout
 
 
+def test_depths_count_from_the_outermost_frame_at_the_end_too(scenes):
+    stacks = [row["frames"] for row in rows("stack", scenes) if row["frames"]]
+    assert any(frames[-1]["inferred"] for frames in stacks)
+    assert {frames[-1]["depth"] for frames in stacks} == {0}
+
+
 def instructions(*arguments):
     return sum(row["instructions"] for row in rows(*arguments))
 

@@ -74,7 +74,7 @@ static inline uint64_t step_tag(const Outlines *outlines, struct step step, bool
 
 static inline struct outline *outline_row(const Outlines *outlines, uint64_t tag)
 {
-	uint64_t hash = (tag + (tag >> 29)) * 0x9e3779b97f4a7c15 >> 40;
+	uint64_t hash = tag * 0x9e3779b97f4a7c15 >> 40;
 
 	return &outlines->slots[hash & (outlines->slot_count - OUTLINE_WAYS)];
 }

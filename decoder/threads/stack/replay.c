@@ -25,14 +25,14 @@ static uint64_t next_edge_tsc(const struct selection *selection, const struct th
 {
 	if (tsc < selection->from_tsc)
 		return selection->from_tsc;
-	if (!selection_picks_threads(selection))
+	if (tsc > selection->to_tsc)
 		return UINT64_MAX;
 
 	const struct identity *next = thread_identity(thread, tsc) + 1;
+	bool renamed = selection_picks_threads(selection) &&
+		       next < &g_array_index(thread->identities, struct identity, thread->identities->len);
 
-	return next < &g_array_index(thread->identities, struct identity, thread->identities->len)
-		       ? next->tsc
-		       : UINT64_MAX;
+	return MIN(renamed ? next->tsc : UINT64_MAX, MIN(selection->to_tsc, UINT64_MAX - 1) + 1);
 }
 
 /* Shows or hides the stack, as the selection has it at present. */
@@ -43,7 +43,8 @@ static void pass_edge(struct replay *replay)
 	struct stack *stack = &replay->strand->stack;
 
 	replay->edge_tsc = next_edge_tsc(selection, stack->thread, stack->tsc);
-	if (stack->tsc < selection->from_tsc || !selection_has_lane(selection, stack->flow->unit.lane) ||
+	if (stack->tsc < selection->from_tsc || stack->tsc > selection->to_tsc ||
+	    !selection_has_lane(selection, stack->flow->unit.lane) ||
 	    !selection_has_thread_at(selection, stack->thread, stack->tsc)) {
 		tell_end(replay);
 		strand_hide(replay->strand);
@@ -107,7 +108,7 @@ void replay_begin(struct replay *replay, struct strand *strand, const struct mer
 		.strand = strand,
 		.merged = *merged,
 		.selection = selection,
-		.to_tsc = CLAMP(selection->to_tsc, span->start_tsc, span->end_tsc),
+		.to_tsc = CLAMP(strand->ledger->read_to_tsc, span->start_tsc, span->end_tsc),
 		.bases = { strand->stack.insns - span->first_insn, strand->stack.ticks - span->start_tsc },
 	};
 

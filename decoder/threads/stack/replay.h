@@ -18,7 +18,7 @@ struct replay {
 	const struct selection *selection;
 	uint64_t edge_tsc; /* when the thread may next enter or leave the selection; above to_tsc if it will
 			      not */
-	uint64_t to_tsc; /* where the span or the selection ends */
+	uint64_t to_tsc; /* where the span or the reading ends */
 	bool told; /* the consumer has heard of the span, and not yet of its end */
 	struct clock_bases bases;
 };

@@ -1,11 +1,17 @@
 #include "decoder/threads/stack/reach.h"
-#include "decoder/threads/stack/stacks.h"
+#include "decoder/threads/stack/strand.h"
 
 struct camera {
 	const Trace *trace;
 	const struct selection *selection; /* as it was asked for */
 	uint64_t tsc;
 	GArray *snapshots;
+};
+
+/* stack->user */
+struct exposure {
+	struct snapshot snapshot;
+	struct chain chain; /* that its frames belong to */
 };
 
 static uint64_t insn_ip(const Trace *trace, const struct flow *flow, const struct span *span, uint64_t insn)
@@ -36,28 +42,33 @@ static void note_span(struct stack_pass *pass, struct stack *stack, const struct
 	if (!stack)
 		return;
 
-	struct snapshot *snapshot = stack->user = stack->user ?: g_new0(struct snapshot, 1);
+	struct exposure *exposure = stack->user = stack->user ?: g_new0(struct exposure, 1);
 
-	*snapshot = (struct snapshot){
+	g_clear_pointer(&exposure->snapshot.frames, g_array_unref);
+	exposure->chain = ((const struct strand *)stack)->chain;
+	exposure->snapshot = (struct snapshot){
 		.thread = stack->thread,
-		.tsc = stack->tsc,
+		.tsc = MIN(stack->tsc, camera->tsc),
 		.lane = merged->batch->flow.unit.lane,
 		.on_cpu = span->end_tsc > camera->tsc || span->end_tsc >= camera->trace->manifest->end_tsc,
 		.ip = span->state == SPAN_RUNNING ? insn_ip(camera->trace, stack->flow, span, stack->insn)
 						  : 0,
 		.gap = span->state == SPAN_GAP && span->cause != GAP_PROBE ? span->cause : GAP_NONE,
+		.too_deep = stack->too_deep,
+		.unread = stack->unread,
 	};
 }
 
-/* Only the end of the pass closes frames as open, and the first that it closes has all the others below it.
+/* Only the end of the selection closes frames as open, and the first that it closes has all the others below
+ * it.
  */
 static void copy_frames(struct stack_pass *pass G_GNUC_UNUSED, struct stack *stack, struct frame *frame)
 {
-	struct snapshot *snapshot = stack->user;
+	struct exposure *exposure = stack->user;
 
-	if (frame->end == END_OPEN && snapshot && !snapshot->frames)
-		snapshot->frames = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(*frame)),
-						       stack->frames, stack->count);
+	if (frame->end == END_OPEN && exposure && !exposure->snapshot.frames)
+		exposure->snapshot.frames = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(*frame)),
+								stack->frames, stack->count);
 }
 
 static void snapshot_clear(void *snapshot)
@@ -65,16 +76,36 @@ static void snapshot_clear(void *snapshot)
 	g_array_unref(((struct snapshot *)snapshot)->frames);
 }
 
+/* Adds the frames that returns revealed only after the moment. */
+static void add_callers(GArray *frames, const struct chain *chain, GHashTable *outer_frames)
+{
+	const GArray *outer =
+		outer_frames && chain->started ? g_hash_table_lookup(outer_frames, &chain->id) : NULL;
+	g_autoptr(GArray) callers = g_array_new(FALSE, FALSE, sizeof(struct frame));
+
+	for (int64_t i = outer ? outer->len : 0; i-- > -chain->depth;) {
+		struct frame caller = g_array_index(outer, struct frame, i);
+
+		caller.call_tsc = caller.start_tsc = chain->first_tsc;
+		g_array_append_val(callers, caller);
+	}
+	g_array_prepend_vals(frames, callers->data, callers->len);
+	for (uint32_t i = 0; i < frames->len; i++)
+		g_array_index(frames, struct frame, i).depth = (int32_t)i;
+}
+
 static void keep_snapshot(struct stack_pass *pass, struct stack *stack)
 {
 	const struct camera *camera = pass->context;
-	g_autofree struct snapshot *snapshot = stack->user;
+	g_autofree struct exposure *exposure = stack->user;
 
-	if (!snapshot)
+	if (!exposure)
 		return;
+
+	struct snapshot *snapshot = &exposure->snapshot;
+
 	snapshot->frames = snapshot->frames ?: g_array_new(FALSE, FALSE, sizeof(struct frame));
-	snapshot->too_deep = stack->too_deep;
-	snapshot->unread = stack->unread;
+	add_callers(snapshot->frames, &exposure->chain, pass->outer_frames);
 	if ((snapshot->on_cpu || stack->thread->exit_tsc > camera->tsc) &&
 	    selection_has_lane(camera->selection, snapshot->lane) &&
 	    selection_has_thread_at(camera->selection, stack->thread, camera->tsc))
@@ -96,7 +127,6 @@ GArray *stacks_at(Workers *workers, const struct selection *selection, uint64_t 
 				   .span_end = note_span,
 				   .finish = keep_snapshot,
 				   .context = &camera,
-				   .nested = tsc < trace->manifest->end_tsc,
 				   .look_ahead = look_back };
 	struct selection window = *selection;
 

@@ -105,6 +105,7 @@ static void take_ownerless(struct run *run, const struct merged_span *merged)
 	struct stack_pass *pass = run->ledger->pass;
 
 	if (merged->span->end_tsc < run->selection->from_tsc ||
+	    merged->span->start_tsc > run->selection->to_tsc ||
 	    !selection_has_lane(run->selection, merged->batch->flow.unit.lane))
 		return;
 	if (pass->span)
@@ -176,6 +177,7 @@ static void run_once(struct ledger *ledger, Workers *workers, const struct selec
 	struct merged_span merged;
 
 	wanted.from_tsc = ledger->pass->read_from_tsc;
+	wanted.to_tsc = ledger->read_to_tsc;
 	wanted.lanes = NULL;
 
 	g_autoptr(Merge) merge = merge_new(workers, &wanted, FORWARDS);
@@ -186,34 +188,36 @@ static void run_once(struct ledger *ledger, Workers *workers, const struct selec
 	finish_all(&run);
 }
 
-static void scout(struct ledger ledger, Workers *workers, struct selection selection)
+static void scout(struct ledger ledger, Workers *workers, const struct selection *selection)
 {
 	struct stack_pass silent = { .read_from_tsc = ledger.pass->read_from_tsc };
 
-	selection.to_tsc = reach_tsc(ledger.trace, selection.to_tsc, ledger.pass->look_ahead, FORWARDS);
 	ledger.pass = &silent;
 	ledger.scouting = true;
-	run_once(&ledger, workers, &selection);
+	run_once(&ledger, workers, selection);
 }
 
 void stacks_run(Workers *workers, const struct selection *selection, struct stack_pass *pass)
 {
 	const Trace *trace = workers_trace(workers);
 	g_autoptr(GHashTable) execs = execs_of(trace);
-	g_autoptr(GHashTable) outer_frames = pass->scouted  ? g_hash_table_ref(pass->scouted->outer_frames)
-					     : pass->nested ? outer_frames_new()
-							    : NULL;
+	g_autoptr(GHashTable) outer_frames = pass->scouted ? g_hash_table_ref(pass->scouted->outer_frames)
+					     : pass->nested || pass->look_ahead ? outer_frames_new()
+										: NULL;
 	g_autoptr(GPtrArray) spare_blocks = g_ptr_array_new_with_free_func(digest_free);
 	struct ledger ledger = { .outlines = workers_own_state(workers),
 				 .spare_blocks = spare_blocks,
 				 .trace = trace,
 				 .pass = pass,
 				 .outer_frames = outer_frames,
+				 .scouting = pass->look_ahead,
+				 .read_to_tsc =
+					 reach_tsc(trace, selection->to_tsc, pass->look_ahead, FORWARDS),
 				 .execs = execs };
 
 	pass->read_from_tsc = reach_tsc(trace, selection->from_tsc, pass->look_back, BACKWARDS);
 	pass->outer_frames = outer_frames;
 	if (pass->nested && !pass->scouted)
-		scout(ledger, workers, *selection);
+		scout(ledger, workers, selection);
 	run_once(&ledger, workers, selection);
 }

@@ -53,7 +53,7 @@ struct stack_pass {
 	/* Callbacks of all threads come in time order. Otherwise spans do, each with all that happens in it.
 	 */
 	bool interleaved;
-	/* How far past the selection a `nested` pass looks for returns to such frames, like look_back. */
+	/* How far past the selection to read on, like look_back and in silence, to fill `outer_frames`. */
 	uint64_t look_ahead;
 	/* Optional: a `nested` pass over the same trace that is under way, whose first read this one shares.
 	 */

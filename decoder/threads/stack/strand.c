@@ -84,7 +84,8 @@ static void start_chain(struct strand *strand)
 {
 	const struct ledger *ledger = strand->ledger;
 
-	strand->chain = (struct chain){ .started = true, .id = strand_id(strand) };
+	strand->chain =
+		(struct chain){ .started = true, .id = strand_id(strand), .first_tsc = strand->stack.tsc };
 	restart_clocks(strand);
 
 	const GArray *outer = ledger->outer_frames && !ledger->scouting
@@ -156,7 +157,8 @@ static void open_outer(struct strand *strand, struct frame frame)
 
 	frame.outer = true;
 	frame.depth = --chain->depth;
-	frame.call_tsc = frame.start_tsc = chain->start_tsc;
+	frame.call_tsc = chain->first_tsc;
+	frame.start_tsc = chain->start_tsc;
 	frame.total_insns = -chain->start_insns;
 	frame.total_ticks = -chain->start_ticks;
 	frame.self_insns = stack->insns - chain->start_insns;

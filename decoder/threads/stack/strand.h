@@ -13,6 +13,7 @@ struct ledger {
 	 * NULL. */
 	GHashTable *outer_frames;
 	bool scouting; /* this pass fills outer_frames; the next one reads it */
+	uint64_t read_to_tsc;
 	struct outlines *outlines; /* for the spans that no worker has digested */
 	GPtrArray *spare_blocks; /* struct digest */
 	GHashTable *execs; /* by thread, a GArray of the times of its execs */
@@ -28,7 +29,8 @@ struct chain {
 	int32_t depth; /* of frames[0] */
 	/* The frames below were learnt by scouting. The rules must not see them before they would have. */
 	uint32_t floor;
-	uint64_t start_tsc, start_insns, start_ticks;
+	uint64_t first_tsc;
+	uint64_t start_tsc, start_insns, start_ticks; /* when its frames were last opened */
 };
 
 #define PENDING_JUMP 1
