@@ -29,6 +29,18 @@ void flow_clear(struct flow *flow)
 	*flow = (struct flow){ 0 };
 }
 
+void flow_copy(const struct flow *flow, struct flow *out)
+{
+	flow_clear(out);
+	*out = *flow;
+	out->span_room = flow->span_count;
+	out->step_room = flow->step_count;
+	out->tick_room = flow->tick_count;
+	out->spans = g_memdup2(flow->spans, flow->span_count * sizeof(*flow->spans));
+	out->steps = g_memdup2(flow->steps, flow->step_count * sizeof(*flow->steps));
+	out->ticks = g_memdup2(flow->ticks, flow->tick_count * sizeof(*flow->ticks));
+}
+
 uint64_t flow_earliest_tsc(const struct flow *flow, size_t next_tick)
 {
 	size_t i = next_tick - 1;

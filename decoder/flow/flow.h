@@ -93,6 +93,8 @@ struct flow {
 
 /* Frees the arrays. A zeroed flow is empty, and decoding into a used one reuses them. */
 void flow_clear(struct flow *flow);
+/* Replaces `out` with a copy that has no room to spare. */
+void flow_copy(const struct flow *flow, struct flow *out);
 
 struct time_bounds {
 	uint64_t earliest_tsc, latest_tsc;

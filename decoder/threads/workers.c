@@ -21,6 +21,7 @@ struct worker {
 	GThread *thread;
 	Decoder *decoder; /* made on first use, like the state */
 	void *state;
+	struct flow scratch;
 };
 
 struct Workers {
@@ -46,12 +47,23 @@ static void *state_of(struct worker *worker)
 	return worker->state;
 }
 
+/* The arrays that a unit is decoded into have much room to spare, and stay as large as they ever were. */
+static void decode(struct worker *worker, struct job *job)
+{
+	const Trace *trace = worker->workers->trace;
+	bool tight = trace->lanes->len > WORKERS_FEW_LANES;
+
+	worker->decoder = worker->decoder ?: decoder_new(trace);
+	decoder_run(worker->decoder, &job->unit, ENGINE_WALKER, tight ? &worker->scratch : &job->batch.flow);
+	if (tight)
+		flow_copy(&worker->scratch, &job->batch.flow);
+}
+
 static void run_job(struct worker *worker, struct job *job)
 {
 	const struct digester *digester = &worker->workers->digester;
 
-	worker->decoder = worker->decoder ?: decoder_new(worker->workers->trace);
-	decoder_run(worker->decoder, &job->unit, ENGINE_WALKER, &job->batch.flow);
+	decode(worker, job);
 	if (digester->digest)
 		job->batch.digest = digester->digest(digester->context, state_of(worker), &job->batch.flow,
 						     job->batch.digest);
@@ -125,6 +137,7 @@ void workers_free(Workers *workers)
 		if (worker->state && workers->digester.state_free)
 			workers->digester.state_free(worker->state);
 		decoder_free(worker->decoder);
+		flow_clear(&worker->scratch);
 	}
 	g_mutex_clear(&workers->lock);
 	g_cond_clear(&workers->has_work);

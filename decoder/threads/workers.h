@@ -5,6 +5,10 @@
 
 #define WORKERS_MAX_JOBS 1024
 
+/* A merge holds a batch for each lane. With more lanes than this, batches are kept small at some cost in
+ * time. */
+#define WORKERS_FEW_LANES 32
+
 typedef struct Workers Workers;
 
 /* Optional work that a worker does on each flow while it is still in that core's cache. */

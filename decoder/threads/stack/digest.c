@@ -5,7 +5,6 @@
 
 #define BLOCK_STEPS 128
 #define BLIND_MARKS 4
-#define DIGESTED_MAX_LANES 32
 
 static void *state_new(void *trace)
 {
@@ -224,7 +223,7 @@ static void *digest_flow(void *trace G_GNUC_UNUSED, void *outlines, const struct
  */
 struct digester stack_digester(const Trace *trace, unsigned int jobs)
 {
-	bool ahead = jobs > 1 && trace->lanes->len <= DIGESTED_MAX_LANES;
+	bool ahead = jobs > 1 && trace->lanes->len <= WORKERS_FEW_LANES;
 
 	return (struct digester){ state_new, state_free, ahead ? digest_flow : NULL, digest_free,
 				  (void *)trace };
