@@ -24,19 +24,35 @@ void fibers_clear(struct strand *strand)
 		fiber_free(strand, g_queue_pop_head(&strand->fibers));
 }
 
+static void add_fiber(struct strand *strand, const struct chain *chain, const struct frame *frames,
+		      uint32_t count)
+{
+	struct fiber *fiber = g_malloc(sizeof(*fiber) + count * sizeof(*frames));
+
+	*fiber = (struct fiber){ *chain, count };
+	memcpy(fiber->frames, frames, count * sizeof(*frames));
+	strand->ledger->frames += count;
+	g_queue_push_tail(&strand->fibers, fiber);
+}
+
+void fibers_copy(struct strand *strand, const struct strand *original)
+{
+	for (const GList *link = original->fibers.head; link; link = link->next) {
+		const struct fiber *fiber = link->data;
+		struct chain chain = fiber->chain;
+		g_autoptr(GArray) frames = ledger_frames(strand->ledger, &chain, fiber->frames, fiber->count);
+
+		add_fiber(strand, &chain, (const struct frame *)frames->data, frames->len);
+	}
+}
+
 void fibers_suspend(struct strand *strand)
 {
 	uint32_t count = strand->stack.count;
 
 	if (strand_top(strand) && count - strand->chain.floor <= FIBER_MAX_FRAMES &&
-	    strand->ledger->frames + count <= STACKS_MAX_FRAMES) {
-		struct fiber *fiber = g_malloc(sizeof(*fiber) + count * sizeof(struct frame));
-
-		*fiber = (struct fiber){ strand->chain, count };
-		memcpy(fiber->frames, strand->stack.frames, count * sizeof(struct frame));
-		strand->ledger->frames += count;
-		g_queue_push_tail(&strand->fibers, fiber);
-	}
+	    strand->ledger->frames + count <= STACKS_MAX_FRAMES)
+		add_fiber(strand, &strand->chain, strand->stack.frames, count);
 	if (strand->fibers.length > MAX_FIBERS)
 		fiber_free(strand, g_queue_pop_head(&strand->fibers));
 	strand_cut(strand, END_SUSPENDED);

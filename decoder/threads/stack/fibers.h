@@ -12,4 +12,7 @@ void fibers_suspend(struct strand *strand);
  */
 bool fibers_resume(struct strand *strand, const struct arrival *to);
 
+/* Gives a strand from strand_copy() the fibers of its original. */
+void fibers_copy(struct strand *strand, const struct strand *original);
+
 void fibers_clear(struct strand *strand);

@@ -76,24 +76,6 @@ static void snapshot_clear(void *snapshot)
 	g_array_unref(((struct snapshot *)snapshot)->frames);
 }
 
-/* Adds the frames that returns revealed only after the moment. */
-static void add_callers(GArray *frames, const struct chain *chain, GHashTable *outer_frames)
-{
-	const GArray *outer =
-		outer_frames && chain->started ? g_hash_table_lookup(outer_frames, &chain->id) : NULL;
-	g_autoptr(GArray) callers = g_array_new(FALSE, FALSE, sizeof(struct frame));
-
-	for (int64_t i = outer ? outer->len : 0; i-- > -chain->depth;) {
-		struct frame caller = g_array_index(outer, struct frame, i);
-
-		caller.call_tsc = caller.start_tsc = chain->first_tsc;
-		g_array_append_val(callers, caller);
-	}
-	g_array_prepend_vals(frames, callers->data, callers->len);
-	for (uint32_t i = 0; i < frames->len; i++)
-		g_array_index(frames, struct frame, i).depth = (int32_t)i;
-}
-
 static void keep_snapshot(struct stack_pass *pass, struct stack *stack)
 {
 	const struct camera *camera = pass->context;
@@ -105,7 +87,7 @@ static void keep_snapshot(struct stack_pass *pass, struct stack *stack)
 	struct snapshot *snapshot = &exposure->snapshot;
 
 	snapshot->frames = snapshot->frames ?: g_array_new(FALSE, FALSE, sizeof(struct frame));
-	add_callers(snapshot->frames, &exposure->chain, pass->outer_frames);
+	chain_add_callers(&exposure->chain, pass->outer_frames, snapshot->frames);
 	if ((snapshot->on_cpu || stack->thread->exit_tsc > camera->tsc) &&
 	    selection_has_lane(camera->selection, snapshot->lane) &&
 	    selection_has_thread_at(camera->selection, stack->thread, camera->tsc))

@@ -14,27 +14,44 @@ struct run {
 	Workers *workers;
 	const struct selection *selection;
 	GPtrArray *strands; /* by the thread's index */
+	const GPtrArray *prologue; /* likewise, as they were when the selection began; or NULL */
 	GQueue retiring;
 	GArray *replays; /* a heap of those under way, in an interleaved pass */
 	uint64_t spans;
 	uint64_t tsc; /* the latest that a stack has come to */
 };
 
-static struct strand *strand_of(struct run *run, const struct thread *thread)
+static struct strand *first_strand(const struct run *run, const struct thread *thread)
 {
 	const struct ledger *ledger = run->ledger;
+	const struct strand *earlier = run->prologue && thread->index < run->prologue->len
+					       ? run->prologue->pdata[thread->index]
+					       : NULL;
+	struct strand *strand = earlier ? strand_copy(run->ledger, earlier) : strand_new(run->ledger, thread);
 
+	if (earlier)
+		fibers_copy(strand, earlier);
+	else
+		strand->stack.unread = ledger->pass->read_from_tsc >
+				       MAX(ledger->trace->manifest->start_tsc, thread->born_tsc);
+	return strand;
+}
+
+static struct strand *strand_of(struct run *run, const struct thread *thread)
+{
 	if (thread->index >= run->strands->len)
 		g_ptr_array_set_size(run->strands, (int)thread->index + 1);
+	if (!run->strands->pdata[thread->index])
+		run->strands->pdata[thread->index] = first_strand(run, thread);
+	return run->strands->pdata[thread->index];
+}
 
-	struct strand **strand = (struct strand **)&run->strands->pdata[thread->index];
-
-	if (!*strand) {
-		*strand = strand_new(run->ledger, thread);
-		(*strand)->stack.unread = ledger->pass->read_from_tsc >
-					  MAX(ledger->trace->manifest->start_tsc, thread->born_tsc);
-	}
-	return *strand;
+static void discard_strand(void *strand)
+{
+	if (!strand)
+		return;
+	fibers_clear(strand);
+	strand_free(strand);
 }
 
 static void finish_strand(struct run *run, struct strand *strand)
@@ -50,8 +67,7 @@ static void finish_strand(struct run *run, struct strand *strand)
 	if (pass->finish)
 		pass->finish(pass, stack);
 	run->strands->pdata[stack->thread->index] = NULL;
-	fibers_clear(strand);
-	strand_free(strand);
+	discard_strand(strand);
 }
 
 static void retire(struct run *run, struct strand *strand)
@@ -160,64 +176,104 @@ static void finish_all(struct run *run)
 	g_ptr_array_sort(strands, compare_strands);
 	for (size_t i = 0; i < strands->len; i++)
 		finish_strand(run, strands->pdata[i]);
+}
+
+static struct run run_begin(struct ledger *ledger, Workers *workers, const struct selection *selection)
+{
+	return (struct run){ .ledger = ledger,
+			     .workers = workers,
+			     .selection = selection,
+			     .strands = g_ptr_array_new(),
+			     .prologue = ledger->pass->prologue,
+			     .replays = heap_new() };
+}
+
+/* Returns the strands. */
+static GPtrArray *run_end(struct run *run)
+{
 	g_queue_clear(&run->retiring);
+	g_array_unref(run->replays);
+	return run->strands;
 }
 
 /* A stack needs all that its thread did, so every lane is read whatever is selected. */
+static Merge *run_merge(const struct run *run, uint64_t from_tsc, uint64_t to_tsc)
+{
+	struct selection wanted = *run->selection;
+
+	wanted.from_tsc = from_tsc;
+	wanted.to_tsc = to_tsc;
+	wanted.lanes = NULL;
+	return merge_new(run->workers, &wanted, FORWARDS);
+}
+
 static void run_once(struct ledger *ledger, Workers *workers, const struct selection *selection)
 {
-	g_autoptr(GPtrArray) strands = g_ptr_array_new();
-	g_autoptr(GArray) replays = heap_new();
-	struct run run = { .ledger = ledger,
-			   .workers = workers,
-			   .selection = selection,
-			   .strands = strands,
-			   .replays = replays };
-	struct selection wanted = *selection;
-	struct merged_span merged;
+	struct run run = run_begin(ledger, workers, selection);
+	g_autoptr(Merge) merge = run_merge(
+		&run, run.prologue ? selection->from_tsc : ledger->pass->read_from_tsc, ledger->read_to_tsc);
 
-	wanted.from_tsc = ledger->pass->read_from_tsc;
-	wanted.to_tsc = ledger->read_to_tsc;
-	wanted.lanes = NULL;
-
-	g_autoptr(Merge) merge = merge_new(workers, &wanted, FORWARDS);
-
-	while (!ledger->pass->stop && merge_next(merge, &merged))
+	for (struct merged_span merged; !ledger->pass->stop && merge_next(merge, &merged);)
 		take_span(&run, &merged);
 	catch_up(&run, UINT64_MAX);
 	finish_all(&run);
+	g_ptr_array_unref(run_end(&run));
 }
 
-static void scout(struct ledger ledger, Workers *workers, const struct selection *selection)
+/* The strands after the spans that end before the selection, so that all reads of it share the look-back. */
+static GPtrArray *read_prologue(struct ledger *ledger, Workers *workers, const struct selection *selection)
 {
-	struct stack_pass silent = { .read_from_tsc = ledger.pass->read_from_tsc };
+	struct run run = run_begin(ledger, workers, selection);
 
-	ledger.pass = &silent;
-	ledger.scouting = true;
-	run_once(&ledger, workers, selection);
+	if (ledger->pass->read_from_tsc < selection->from_tsc) {
+		g_autoptr(Merge) merge =
+			run_merge(&run, ledger->pass->read_from_tsc, selection->from_tsc - 1);
+
+		for (struct merged_span merged; merge_next(merge, &merged);)
+			if (merged.span->end_tsc < selection->from_tsc)
+				take_span(&run, &merged);
+	}
+	g_ptr_array_set_free_func(run.strands, discard_strand);
+	return run_end(&run);
+}
+
+static void run_nested(struct ledger *ledger, Workers *workers, const struct selection *selection)
+{
+	struct stack_pass silent = { .read_from_tsc = ledger->pass->read_from_tsc };
+	struct ledger scouts = *ledger;
+
+	scouts.pass = &silent;
+	scouts.scouting = true;
+
+	/* The prologue's frames count apart, so that both reads cut a deep stack at the same place. */
+	struct ledger earlier = scouts;
+	g_autoptr(GPtrArray) prologue = read_prologue(&earlier, workers, selection);
+
+	ledger->pass->prologue = silent.prologue = prologue;
+	run_once(&scouts, workers, selection);
+	run_once(ledger, workers, selection);
 }
 
 void stacks_run(Workers *workers, const struct selection *selection, struct stack_pass *pass)
 {
 	const Trace *trace = workers_trace(workers);
 	g_autoptr(GHashTable) execs = execs_of(trace);
-	g_autoptr(GHashTable) outer_frames = pass->scouted ? g_hash_table_ref(pass->scouted->outer_frames)
-					     : pass->nested || pass->look_ahead ? outer_frames_new()
-										: NULL;
+	g_autoptr(GHashTable) outer_frames = pass->nested || pass->look_ahead ? outer_frames_new() : NULL;
 	g_autoptr(GPtrArray) spare_blocks = g_ptr_array_new_with_free_func(digest_free);
+
+	pass->read_from_tsc = reach_tsc(trace, selection->from_tsc, pass->look_back, BACKWARDS);
+	pass->outer_frames = pass->scouted ? pass->scouted->outer_frames : outer_frames;
+	pass->prologue = pass->scouted ? pass->scouted->prologue : NULL;
+
 	struct ledger ledger = { .outlines = workers_own_state(workers),
 				 .spare_blocks = spare_blocks,
 				 .trace = trace,
 				 .pass = pass,
-				 .outer_frames = outer_frames,
+				 .outer_frames = pass->outer_frames,
 				 .scouting = pass->look_ahead,
 				 .read_to_tsc =
 					 reach_tsc(trace, selection->to_tsc, pass->look_ahead, FORWARDS),
 				 .execs = execs };
 
-	pass->read_from_tsc = reach_tsc(trace, selection->from_tsc, pass->look_back, BACKWARDS);
-	pass->outer_frames = outer_frames;
-	if (pass->nested && !pass->scouted)
-		scout(ledger, workers, selection);
-	run_once(&ledger, workers, selection);
+	(pass->nested && !pass->scouted ? run_nested : run_once)(&ledger, workers, selection);
 }

@@ -47,8 +47,8 @@ struct stack_pass {
 
 	/* How far before the selection to start reading. 0 starts with empty stacks. */
 	uint64_t look_back;
-	/* Reads twice, so that frames known only from returns open before their callees, and no depth is
-	 * negative. */
+	/* Reads the selection twice, so that frames known only from returns open before their callees, and no
+	 * depth is negative. */
 	bool nested;
 	/* Callbacks of all threads come in time order. Otherwise spans do, each with all that happens in it.
 	 */
@@ -61,7 +61,9 @@ struct stack_pass {
 
 	bool stop; /* set it in a callback to end soon; open frames still close */
 	uint64_t read_from_tsc; /* set by the pass: where it began to read */
-	GHashTable *outer_frames; /* private */
+	/* Private. */
+	GHashTable *outer_frames;
+	const GPtrArray *prologue;
 };
 
 void stacks_run(Workers *workers, const struct selection *selection, struct stack_pass *pass);

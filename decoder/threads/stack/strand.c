@@ -80,28 +80,76 @@ static void reopen_all(struct strand *strand, uint32_t count)
 		reopen(strand, true);
 }
 
+void chain_add_callers(struct chain *chain, GHashTable *outer_frames, GArray *frames)
+{
+	const GArray *outer =
+		outer_frames && chain->started ? g_hash_table_lookup(outer_frames, &chain->id) : NULL;
+	uint32_t found = -chain->depth, count = frames->len;
+
+	chain->floor = outer && outer->len > found ? outer->len - found : 0;
+	chain->depth = 0;
+	g_array_set_size(frames, chain->floor + count);
+	for (uint32_t i = frames->len; i--;) {
+		struct frame *frame = &g_array_index(frames, struct frame, i);
+
+		if (i >= chain->floor) {
+			*frame = *(frame - chain->floor);
+		} else {
+			*frame = g_array_index(outer, struct frame, outer->len - 1 - i);
+			frame->call_tsc = frame->start_tsc = chain->first_tsc;
+		}
+		frame->depth = (int32_t)i;
+	}
+}
+
+GArray *ledger_frames(const struct ledger *ledger, struct chain *chain, const struct frame *frames,
+		      uint32_t count)
+{
+	GArray *copy = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(*frames)), frames, count);
+
+	if (!ledger->scouting)
+		chain_add_callers(chain, ledger->outer_frames, copy);
+	return copy;
+}
+
+/* Fills the stack without opening anything. Returns the number of frames. */
+static uint32_t lay_frames(struct strand *strand, const struct frame *frames, uint32_t count)
+{
+	g_autoptr(GArray) all = ledger_frames(strand->ledger, &strand->chain, frames, count);
+
+	reserve(strand, all->len + 1);
+	for (uint32_t i = 0; i < all->len; i++)
+		strand->stack.frames[i] = g_array_index(all, struct frame, i);
+	return all->len;
+}
+
+struct strand *strand_copy(struct ledger *ledger, const struct strand *original)
+{
+	struct strand *strand = g_memdup2(original, sizeof(*original));
+
+	strand->ledger = ledger;
+	strand->room = 0;
+	strand->retiring = false;
+	strand->interrupted_calls =
+		strand->interrupted_calls ? g_array_copy(strand->interrupted_calls) : NULL;
+	strand->setjmps = strand->setjmps ? g_array_copy(strand->setjmps) : NULL;
+	g_queue_init(&strand->fibers);
+	strand->stack.frames = NULL;
+	strand->stack.count = lay_frames(strand, original->stack.frames, original->stack.count);
+	return strand;
+}
+
 static void start_chain(struct strand *strand)
 {
-	const struct ledger *ledger = strand->ledger;
-
 	strand->chain =
 		(struct chain){ .started = true, .id = strand_id(strand), .first_tsc = strand->stack.tsc };
 	restart_clocks(strand);
 
-	const GArray *outer = ledger->outer_frames && !ledger->scouting
-				      ? g_hash_table_lookup(ledger->outer_frames, &strand->chain.id)
-				      : NULL;
+	uint32_t count = strand->ledger->outer_frames ? lay_frames(strand, NULL, 0) : 0;
 
-	strand->next_is_root = !outer;
-	if (!outer)
-		return;
-	reserve(strand, outer->len + 1);
-	for (uint32_t i = outer->len; i--;) {
-		strand->stack.frames[strand->stack.count] = g_array_index(outer, struct frame, i);
-		strand->stack.frames[strand->stack.count].call_tsc = strand->stack.tsc;
+	strand->next_is_root = count == 0;
+	while (strand->stack.count < count)
 		reopen(strand, false);
-	}
-	strand->chain.floor = outer->len;
 }
 
 void strand_grow(struct strand *strand)

@@ -33,6 +33,12 @@ struct chain {
 	uint64_t start_tsc, start_insns, start_ticks; /* when its frames were last opened */
 };
 
+/*
+ * For a chain that was followed while scouting, and its struct frame: puts below them the callers that
+ * scouting found later, as if they had been known from the start. `outer_frames` may be NULL.
+ */
+void chain_add_callers(struct chain *chain, GHashTable *outer_frames, GArray *frames);
+
 #define PENDING_JUMP 1
 
 /* A call that is still passing through stubs. */
@@ -66,6 +72,11 @@ struct strand {
 };
 
 struct strand *strand_new(struct ledger *ledger, const struct thread *thread);
+/* Of one that was followed while scouting, and is hidden between two spans. It gets no fibers. */
+struct strand *strand_copy(struct ledger *ledger, const struct strand *original);
+/* A chain's frames, as the ledger's pass is to have them. */
+GArray *ledger_frames(const struct ledger *ledger, struct chain *chain, const struct frame *frames,
+		      uint32_t count);
 /* It must be hidden, and have no fibers. */
 void strand_free(struct strand *strand);
 
