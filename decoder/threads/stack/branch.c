@@ -129,6 +129,35 @@ static void report_stray(struct strand *strand, const struct arrival *to)
 	strand->chain.doubtful = true;
 }
 
+static bool has_marker(const struct strand *strand)
+{
+	for (const struct frame *frame = strand_bottom(strand); frame <= strand_top(strand); frame++)
+		if (frame->kind != FRAME_FUNCTION)
+			return true;
+	return false;
+}
+
+/*
+ * The frames below wait for a return to one of them. But if tracing was off, and they do not reach back to
+ * where the kernel was entered, all of them may have ended unseen.
+ */
+static void follow_excused_return(struct strand *strand, const struct arrival *to)
+{
+	struct frame frame = frame_inferred(strand, to);
+	bool may_be_stale = strand->was_unwatched && strand_top(strand)->kernel && !has_marker(strand);
+
+	strand->was_unwatched = false;
+	frame.return_ip = strand_top(strand)->return_ip;
+	strand_close(strand, END_UNWIND);
+	if (landing_unwind(strand, to, UNSTEERED_REACH))
+		return;
+	if (may_be_stale) {
+		strand_cut(strand, END_GAP);
+		frame.return_ip = 0;
+	}
+	strand_push(strand, frame);
+}
+
 /*
  * The kernel's tracers hook returns, and PT's own interrupt turns tracing off and on again under different
  * callers. So only a user stack that is known for sure can show a fault.
@@ -144,13 +173,7 @@ static void follow_wrong_return(struct strand *strand, const struct arrival *to)
 		if (!fibers_resume(strand, to) && !landing_unwind(strand, to, UNSTEERED_REACH))
 			start_fiber(strand, to);
 	} else {
-		uint64_t return_ip = strand_top(strand)->return_ip;
-		struct frame frame = frame_inferred(strand, to);
-
-		strand_close(strand, END_UNWIND);
-		frame.return_ip = return_ip;
-		if (!landing_unwind(strand, to, UNSTEERED_REACH))
-			strand_push(strand, frame);
+		follow_excused_return(strand, to);
 	}
 }
 

@@ -251,6 +251,7 @@ static void interrupt(struct strand *strand, const struct arrival *handler)
 	/* Where the kernel turns tracing off, the packets are those of an interrupt that is not traced. */
 	bool turned_off = span->state == SPAN_PAUSED && ip_is_kernel(span->ip);
 
+	strand->was_unwatched |= turned_off;
 	open_marker(strand,
 		    marker_of(strand, turned_off ? FRAME_KERNEL : FRAME_INTERRUPT, span->ip, span->ip));
 	open_handler(strand, handler->function, true);

@@ -60,6 +60,7 @@ struct strand {
 	bool next_is_root;
 	bool adrift; /* its last span did not say where it goes on */
 	bool probed; /* since it last ran user code */
+	bool was_unwatched; /* the kernel turned tracing off, and no return has gone astray since */
 	bool has_fibers;
 	struct chain chain;
 	struct pending_call pending;
