@@ -1,5 +1,7 @@
 #include "decoder/analysis/study.h"
 
+#include "bundle/search.h"
+
 /* Long calls are all much alike, so once this much has been followed a few examples are enough. */
 #define ENOUGH_INSNS 50000000
 #define ENOUGH_EXAMPLES 8
@@ -68,6 +70,11 @@ static void end_own_call(struct studying *studying, const struct follower *follo
 	study->longest_detour = follower->route.longest;
 }
 
+static bool has_enough(const struct study *study)
+{
+	return study->insns[SIDE_TYPICAL] > ENOUGH_INSNS && study->calls[SIDE_TYPICAL] >= ENOUGH_EXAMPLES;
+}
+
 static void end_call(struct stack_pass *pass, struct stack *stack, uint64_t tsc, enum frame_end end)
 {
 	struct studying *studying = pass->context;
@@ -87,7 +94,7 @@ static void end_call(struct stack_pass *pass, struct stack *stack, uint64_t tsc,
 	study->insns[side] += stack->insns - follower->start_insns;
 	study->calls[side]++;
 	follower->example = NULL;
-	if (study->insns[SIDE_TYPICAL] > ENOUGH_INSNS && study->calls[SIDE_TYPICAL] >= ENOUGH_EXAMPLES)
+	if (has_enough(study))
 		g_hash_table_remove_all(studying->examples);
 	pass->stop = --studying->under_way == 0 && g_hash_table_size(studying->examples) == 0;
 }
@@ -204,22 +211,52 @@ static void follow(Workers *workers, const struct selection *selection, const st
 	stacks_run(workers, selection, &pass);
 }
 
-void study_examples(Workers *workers, const GArray *examples, struct study *study)
+/* The start of the unit with the call instruction, which a stub can put well before the callee's start. */
+static uint64_t lead_tsc(const Trace *trace, const struct timed_call *call)
 {
+	struct unit unit;
+
+	return just_before(!call->id.in_hole && unit_named(trace, call->id.lane, call->id.unit, &unit)
+				   ? MIN(unit.from_tsc, call->start_tsc)
+				   : call->start_tsc);
+}
+
+static int compare_leads(const void *a, const void *b, void *trace)
+{
+	return COMPARE(lead_tsc(trace, &((const struct example *)a)->call),
+		       lead_tsc(trace, &((const struct example *)b)->call));
+}
+
+/* Follows the first example, and those that it would take no further trace to reach. Returns how many. */
+static size_t follow_cluster(Workers *workers, const struct example *examples, size_t count,
+			     struct study *study)
+{
+	const Trace *trace = workers_trace(workers);
 	g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	struct selection selection = selection_all(workers_trace(workers));
+	struct selection selection = selection_all(trace);
+	uint64_t end_tsc = selection.from_tsc = lead_tsc(trace, &examples->call);
+	size_t taken = 0;
 
-	selection.from_tsc = selection.to_tsc;
 	selection.tids = tids;
-	for (size_t i = 0; i < examples->len; i++) {
-		const struct timed_call *call = &g_array_index(examples, struct example, i).call;
+	for (; taken < count && lead_tsc(trace, &examples[taken].call) <= end_tsc; taken++) {
+		const struct timed_call *call = &examples[taken].call;
 
-		selection.from_tsc = MIN(selection.from_tsc, just_before(call->start_tsc));
+		end_tsc = MAX(end_tsc, call->start_tsc + timebase_ticks(&trace->timebase, call->duration_ns));
 		if (!selection_has_thread_at(&selection, call->thread, call->start_tsc))
 			g_array_append_val(tids, thread_identity(call->thread, call->start_tsc)->tid);
 	}
-	if (examples->len)
-		follow(workers, &selection, (const struct example *)examples->data, examples->len, study);
+	follow(workers, &selection, examples, taken, study);
+	return taken;
+}
+
+void study_examples(Workers *workers, const GArray *examples, struct study *study)
+{
+	g_autoptr(GArray) sorted = g_array_copy((GArray *)examples);
+
+	g_array_sort_with_data(sorted, compare_leads, (void *)workers_trace(workers));
+	for (size_t done = 0; done < sorted->len && !has_enough(study);)
+		done += follow_cluster(workers, &g_array_index(sorted, struct example, done),
+				       sorted->len - done, study);
 }
 
 void study_call(Workers *workers, const struct timed_call *call, struct study *study)
