@@ -22,6 +22,11 @@ static bool has_view(const struct builder *builder)
 	return builder->in_kernel || builder->user_thread;
 }
 
+static bool has_48_bits(uint64_t ip)
+{
+	return (ip + (1ULL << 47)) >> 48 == 0;
+}
+
 static void locate(struct builder *builder)
 {
 	const struct view *view = &builder->views[builder->in_kernel];
@@ -37,7 +42,8 @@ static void locate(struct builder *builder)
 	} else if (view_find(view, &builder->feed, builder->ip, &mapping) && mapping.image &&
 		   mapping.image->content) {
 		builder->position = graph_position(builder->trace->graph, &mapping, builder->ip);
-		if (view->tag != VIEW_UNSETTLED && builder->position.node != NODE_NONE)
+		if (view->tag != VIEW_UNSETTLED && builder->position.node != NODE_NONE &&
+		    has_48_bits(builder->ip))
 			*target = (struct target){ builder->ip, view->tag, place_of(builder->position, 0) };
 	}
 }

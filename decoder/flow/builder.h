@@ -8,7 +8,7 @@
 #include "decoder/flow/owners.h"
 #include "decoder/flow/view.h"
 
-/* A direct-mapped cache of the positions that branches have led to. */
+/* A direct-mapped cache of the positions that branches have led to. It holds 48-bit addresses only. */
 #define TARGET_CACHE_BITS 14
 struct target {
 	uint64_t ip;

@@ -79,6 +79,19 @@ static enum gap_cause read_packets(Decoder *decoder, Stream *stream, struct flow
 	return GAP_NONE;
 }
 
+/* The fence lies past the array's length, in room that it keeps. */
+static enum gap_cause read_fenced_packets(Decoder *decoder, Stream *stream, struct flow *flow)
+{
+	enum gap_cause missing = read_packets(decoder, stream, flow);
+	GByteArray *packets = decoder->packets;
+	size_t size = packets->len;
+
+	memset(g_byte_array_set_size(packets, size + STRIDE_FENCE_BYTES)->data + size, STRIDE_FENCE,
+	       STRIDE_FENCE_BYTES);
+	g_byte_array_set_size(packets, size);
+	return missing;
+}
+
 static void builder_init(struct builder *builder, Decoder *decoder, struct flow *flow)
 {
 	const Trace *trace = decoder->trace;
@@ -171,7 +184,7 @@ static void decode_packets(Decoder *decoder, struct builder *builder, enum engin
 	const struct unit *unit = &flow->unit;
 	Stream *stream = bundle_stream(decoder->trace->bundle, STREAM_PT, unit->lane);
 	size_t end = unit->first_chunk + unit->chunks;
-	enum gap_cause missing = read_packets(decoder, stream, flow);
+	enum gap_cause missing = read_fenced_packets(decoder, stream, flow);
 	const struct chunk *last = stream_chunk(stream, end - 1);
 	struct segment tail = { decoder->packets->data + decoder->packets->len,
 				!missing && (last->flags & CHUNK_HAS_NEXT_IP), last->next_ip };

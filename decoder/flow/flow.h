@@ -14,6 +14,11 @@ struct step {
 	uint32_t placement;
 };
 
+static inline struct step step_of(uint64_t place)
+{
+	return (struct step){ (uint32_t)place, place >> 32 };
+}
+
 enum span_state {
 	SPAN_RUNNING,
 	SPAN_PAUSED, /* tracing was off as configured: say, in the kernel of a user-only trace. Stacks stay

@@ -77,7 +77,7 @@ void path_follow(Graph *graph, uint32_t key, struct path *path)
 	path->pops = false;
 	path->end = PATH_PAUSES;
 	path->next = path_key_node(key);
-	path->code = key & PATH_CODE_MASK;
+	path->code = path_key_code(key);
 	for (;;) {
 		const struct node *node = graph_node(graph, path->next);
 

@@ -1,7 +1,7 @@
 /*
  * A path is the way through the graph that up to six TNT bits select from a node. A 32-bit key names it: the
- * node, then the bits below a leading 1. A key always gives the same nodes, so whatever is worked out from
- * them can be cached under it. All of a path lies in one mapping.
+ * node, and a code, which is the bits below a leading 1. A key always gives the same nodes, so whatever is
+ * worked out from them can be cached under it. All of a path lies in one mapping.
  */
 #pragma once
 
@@ -15,14 +15,32 @@
 
 #define PATH_MAX_NODES 48
 
+/*
+ * A key is its own hash, since the walker spends most of its time between one table entry and the next. Each
+ * node mixes its own bits into the code, and the whole is rotated to make a byte offset. So the paths from a
+ * node share a page, and XOR with path_key(NODE_NONE, code) adds a code to a key that has none.
+ */
+#define PATH_KEY_TURN 4
+
+static inline uint32_t path_mix(uint32_t node)
+{
+	return node * 0x9e3779b1 >> (32 - PATH_CODE_BITS);
+}
+
 static inline uint32_t path_key(uint32_t node, uint32_t code)
 {
-	return node << PATH_CODE_BITS | code;
+	return node << (PATH_CODE_BITS + PATH_KEY_TURN) | node >> (NODE_BITS - PATH_KEY_TURN) |
+	       (code ^ path_mix(node)) << PATH_KEY_TURN;
 }
 
 static inline uint32_t path_key_node(uint32_t key)
 {
-	return key >> PATH_CODE_BITS;
+	return (key >> PATH_KEY_TURN | key << (32 - PATH_KEY_TURN)) >> PATH_CODE_BITS;
+}
+
+static inline uint32_t path_key_code(uint32_t key)
+{
+	return (key >> PATH_KEY_TURN & PATH_CODE_MASK) ^ path_mix(path_key_node(key));
 }
 
 /* A placement and a path's key in one word. */

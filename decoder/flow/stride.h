@@ -4,6 +4,10 @@
 #include "decoder/flow/builder.h"
 #include "decoder/flow/stride_table.h"
 
+/* The loop reads this far past a unit's packets, where it must find STRIDE_FENCE. */
+#define STRIDE_FENCE_BYTES 16
+#define STRIDE_FENCE 0x02
+
 /* The hardware keeps 64 calls and compresses no return beyond them, so a larger stack behaves the same. */
 #define RETURN_STACK_KEPT 64
 #define RETURN_STACK_SIZE 256

@@ -4,59 +4,46 @@
 
 #include "decoder/flow/pages.h"
 
-#define FIRST_SLOTS (1U << 17)
-#define MAX_SLOTS (1U << 22)
+#define FIRST_BYTES (2U << 20)
+#define MAX_BYTES (64U << 20)
+#define FULL_EIGHTHS 5
 
-static_assert(PATH_MAX_NODES * NODE_MAX_INSNS < 1 << EFFECT_PUSH_SHIFT && PATH_MAX_NODES < 64,
-	      "a tally fits its bits");
-static_assert(EFFECT_PUSH_SHIFT + NODE_BITS <= TALLY_CALL_SHIFT, "a node fits between a tally's halves");
+static_assert(sizeof(struct stride) == 1U << PATH_KEY_TURN, "a key's middle bits are an offset");
+static_assert(PATH_MAX_NODES * NODE_MAX_INSNS <= UINT16_MAX && PATH_MAX_NODES <= UINT8_MAX,
+	      "a stride holds its counts");
 
-static struct stride_table table_sized(size_t slots)
+static struct stride_table table_sized(size_t size_bytes)
 {
-	return (struct stride_table){ pages_reserve(slots * sizeof(struct stride)), slots - 1, 0 };
+	return (struct stride_table){ { pages_reserve(size_bytes), size_bytes - sizeof(struct stride) }, 0 };
+}
+
+static size_t table_bytes(const struct stride_table *table)
+{
+	return table->index.offset_mask + sizeof(struct stride);
 }
 
 void stride_table_init(struct stride_table *table)
 {
-	*table = table_sized(FIRST_SLOTS);
+	*table = table_sized(FIRST_BYTES);
 }
 
 void stride_table_clear(struct stride_table *table)
 {
-	pages_release(table->slots, (table->mask + 1) * sizeof(struct stride));
-}
-
-/* The key's slot, or the empty one where it belongs. */
-static struct stride *slot_for(const struct stride_table *table, uint32_t key)
-{
-	size_t index = stride_home(*table, key) - table->slots;
-
-	while (table->slots[index].key != key && table->slots[index].key)
-		index = (index + 1) & table->mask;
-	return &table->slots[index];
-}
-
-/* The stride that is displaced only moves further along its own run of full slots, so it is still found. */
-bool stride_table_bring_home(struct stride_table table, uint32_t key)
-{
-	struct stride *home = stride_home(table, key), *slot = slot_for(&table, key);
-	struct stride found = *slot;
-
-	if (!found.key)
-		return false;
-	*slot = *home;
-	*home = found;
-	return true;
+	pages_release(table->index.slots, table_bytes(table));
 }
 
 /* A table at its largest starts afresh, which bounds memory. */
 static void table_grow(struct stride_table *table)
 {
-	struct stride_table grown = table_sized(MIN(2 * (table->mask + 1), MAX_SLOTS));
+	size_t size_bytes = table_bytes(table);
+	struct stride_table grown = table_sized(MIN(2 * size_bytes, MAX_BYTES));
 
-	for (size_t i = 0; grown.mask > table->mask && i <= table->mask; i++) {
-		if (table->slots[i].key) {
-			*slot_for(&grown, table->slots[i].key) = table->slots[i];
+	for (size_t offset = 0; size_bytes < MAX_BYTES && offset < size_bytes;
+	     offset += sizeof(struct stride)) {
+		const struct stride *stride = stride_home(table->index, offset);
+
+		if (stride->key) {
+			*stride_slot(grown.index, stride->key) = *stride;
 			grown.count++;
 		}
 	}
@@ -64,21 +51,31 @@ static void table_grow(struct stride_table *table)
 	*table = grown;
 }
 
-void stride_table_add(struct stride_table *table, uint32_t key, const struct path *path)
+static struct stride stride_of(uint32_t key, const struct path *path)
 {
 	bool needs_tip = path->end == PATH_NEEDS_TIP;
-	uint64_t depth_change = (path->pushed != NODE_NONE) - path->pops;
+	bool goes_on = path_key_code(key) == PATH_TO_TIP ? !needs_tip : path->code > PATH_TO_TIP;
+	int depth_change = (path->pushed != NODE_NONE) - path->pops;
 
-	if (table->count > table->mask / 4 * 3)
+	return (struct stride){
+		.key = key,
+		.next_key =
+			path_key(needs_tip || path->pops ? NODE_NONE : path->next, goes_on ? path->code : 0),
+		.pushed_key = path_key(path->pushed, 0),
+		.insns = path->insns,
+		.calls = path->calls,
+		.moves = (int8_t)(depth_change * (1 << STRIDE_DEPTH_SHIFT) + (path->pops ? STRIDE_POPS : 0) +
+				  (goes_on ? STRIDE_GOES_ON : 0)),
+	};
+}
+
+void stride_table_add(struct stride_table *table, uint32_t key, const struct path *path)
+{
+	if (table->count > table_bytes(table) / sizeof(struct stride) / 8 * FULL_EIGHTHS)
 		table_grow(table);
 
-	struct stride *stride = slot_for(table, key);
+	struct stride *stride = stride_slot(table->index, key);
 
 	table->count += !stride->key;
-	*stride = (struct stride){
-		.key = key,
-		.next_key = path_key(needs_tip || path->pops ? NODE_NONE : path->next, path->code),
-		.effect = tally_of(path->insns, path->calls) | (uint64_t)path->pushed << EFFECT_PUSH_SHIFT |
-			  (uint64_t)needs_tip << EFFECT_TIP_BIT | depth_change << EFFECT_DEPTH_SHIFT,
-	};
+	*stride = stride_of(key, path);
 }

@@ -1,30 +1,42 @@
 /* The paths that the walker has taken, each reduced to its effect. One thread per table. */
 #pragma once
 
-#include "decoder/flow/tape.h"
+#include "decoder/flow/path.h"
+
+/* The bits above these are the change in the return stack's depth. */
+enum stride_move {
+	STRIDE_POPS = 1,
+	STRIDE_GOES_ON = 2, /* the packet is not used up */
+};
+#define STRIDE_DEPTH_SHIFT 2
 
 /* 16 bytes, since the table's size in the caches decides how fast the walker is. */
 struct stride {
 	uint32_t key; /* never 0 */
-	uint32_t next_key; /* without a node if it pops, or needs a TIP */
-	uint64_t effect;
+	uint32_t
+		next_key; /* without a node if it pops or needs a TIP, and without a code unless it goes on */
+	uint32_t pushed_key;
+	uint16_t insns;
+	uint8_t calls;
+	int8_t moves;
 };
-
-/* An effect is a tally whose unused bits hold the node that is pushed, a flag, and the change of depth. */
-#define EFFECT_TALLY_MASK tally_of(0x7ff, 0x3f)
-#define EFFECT_PUSH_SHIFT 11
-#define EFFECT_TIP_BIT 55
-#define EFFECT_DEPTH_SHIFT 56
 
 static inline int64_t stride_depth_change(const struct stride *stride)
 {
-	return (int64_t)stride->effect >> EFFECT_DEPTH_SHIFT;
+	return (int64_t)stride->moves >> STRIDE_DEPTH_SHIFT;
 }
 
-/* Linear probing. */
+/* The slots after a busy node's are full too, so each probe leaps an odd number of them. */
+#define STRIDE_PROBE_BYTES (0x9e3779bU * sizeof(struct stride))
+
+/* Open addressing. A key's middle bits are the offset of its home: see path_key(). */
+struct stride_index {
+	char *slots;
+	size_t offset_mask;
+};
+
 struct stride_table {
-	struct stride *slots;
-	size_t mask; /* the number of slots, less one */
+	struct stride_index index;
 	size_t count;
 };
 
@@ -32,11 +44,33 @@ void stride_table_init(struct stride_table *table);
 void stride_table_clear(struct stride_table *table);
 void stride_table_add(struct stride_table *table, uint32_t key, const struct path *path);
 
-static inline struct stride *stride_home(struct stride_table table, uint32_t key)
+static inline struct stride *stride_home(struct stride_index index, uint32_t key)
 {
-	return &table.slots[key * 0x9e3779b97f4a7c15 >> 40 & table.mask];
+	return (struct stride *)(index.slots + (key & index.offset_mask));
 }
 
-/* Moves a stride to its home slot, so that those in use are found at the first try. False if there is none.
+/* The key's slot, or the empty one where it belongs. */
+static inline struct stride *stride_slot(struct stride_index index, uint32_t key)
+{
+	uint32_t offset = key;
+
+	while (stride_home(index, offset)->key != key && stride_home(index, offset)->key)
+		offset += STRIDE_PROBE_BYTES;
+	return stride_home(index, offset);
+}
+
+/*
+ * Moves a stride to its home slot, so that those in use are found at the first try. The one that it displaces
+ * only moves further along its own run of full slots, so it is still found. False if there is none.
  */
-bool stride_table_bring_home(struct stride_table table, uint32_t key);
+static inline bool stride_bring_home(struct stride_index index, uint32_t key)
+{
+	struct stride *home = stride_home(index, key), *slot = stride_slot(index, key);
+	struct stride found = *slot;
+
+	if (!found.key)
+		return false;
+	*slot = *home;
+	*home = found;
+	return true;
+}
