@@ -4,6 +4,7 @@
 
 /* The CPU drops an MTC now and then, but not this many in a row without an OVF. */
 #define MTC_SILENCE_PERIODS 32
+#define MTC_TURN_PERIODS 256
 
 /* Erratum SKD007: an OVF can overwrite the tail of a CYC, whose last byte then is the OVF's first. */
 static struct packet parse_at(const struct feed *feed, const uint8_t *at, const uint8_t *end)
@@ -27,6 +28,54 @@ static bool tells_time(const struct packet *packet, bool in_guest)
 	if (packet->type == PACKET_TSC || packet->type == PACKET_TMA)
 		return !in_guest;
 	return packet->type == PACKET_MTC || packet->type == PACKET_CYC || packet->type == PACKET_CBR;
+}
+
+/* A look ahead at the time alone. */
+struct time_scout {
+	const uint8_t *at;
+	struct packet_clock clock;
+	bool in_guest;
+};
+
+static struct time_scout time_scout_of(const struct feed *feed)
+{
+	return (struct time_scout){ feed->at, feed->clock, feed->in_guest };
+}
+
+/* Sets `tick` if the packet tells the time, or if there is none: that reads as the end of the unit. */
+static struct packet time_scout_next(struct time_scout *scout, const struct feed *feed, struct tick *tick)
+{
+	struct packet packet = parse_at(feed, scout->at, feed->end);
+
+	scout->at += packet.size_bytes ?: 1;
+	if (packet.type == PACKET_PIP)
+		scout->in_guest = packet.payload & PIP_NON_ROOT;
+	if (tells_time(&packet, scout->in_guest))
+		packet_clock_take(&scout->clock, &packet, tick);
+	if (packet.size_bytes == 0)
+		*tick = (struct tick){ .tsc = scout->clock.limit_tsc, .kind = TICK_FIRM };
+	return packet;
+}
+
+/*
+ * An overflow takes MTC packets with it, and their payload repeats. So those that follow count only if the
+ * next TSC leaves no room for a whole turn.
+ */
+static void check_mtc_after_overflow(struct feed *feed)
+{
+	struct time_scout scout = time_scout_of(feed);
+	struct tick tick = { .kind = TICK_ESTIMATE };
+	uint64_t counted_tsc;
+
+	if (!feed->clock.anchored || (feed->mtc_checked_to && feed->at < feed->mtc_checked_to))
+		return;
+	do {
+		counted_tsc = scout.clock.tsc;
+		time_scout_next(&scout, feed, &tick);
+	} while (scout.clock.anchored && tick.kind != TICK_FIRM);
+	feed->mtc_checked_to = scout.at;
+	if (tick.tsc - counted_tsc >= (MTC_TURN_PERIODS - 1) * (feed->clock.period >> PERIOD_SHIFT))
+		feed->clock.anchored = feed->clock.counting = false;
 }
 
 /* Returns false for a packet that is to be handed on. */
@@ -55,6 +104,7 @@ static bool take_status(struct feed *feed, struct packet *packet)
 	case PACKET_OVF:
 		feed->last_ip = 0;
 		feed->clock.fresh = false;
+		check_mtc_after_overflow(feed);
 		return false;
 	case PACKET_PAD:
 	case PACKET_VMCS:
@@ -119,28 +169,17 @@ uint64_t feed_safe_before(const struct feed *feed, uint64_t tsc)
 
 static void find_next_time(struct feed *feed)
 {
-	struct packet_clock clock = feed->clock;
+	struct time_scout scout = time_scout_of(feed);
 	struct tick tick = { .kind = TICK_ESTIMATE };
-	const uint8_t *at = feed->at;
-	bool in_guest = feed->in_guest;
 
 	feed->next_time.last_break = NULL;
 	while (tick.kind == TICK_ESTIMATE) {
-		struct packet packet = parse_at(feed, at, feed->end);
+		struct packet packet = time_scout_next(&scout, feed, &tick);
 
-		at += packet.size_bytes;
-		if (packet.type == PACKET_PIP)
-			in_guest = packet.payload & PIP_NON_ROOT;
-		if (packet.type == PACKET_PGD || packet.type == PACKET_OVF)
-			feed->next_time.last_break = at;
-		if (tells_time(&packet, in_guest))
-			packet_clock_take(&clock, &packet, &tick);
-		if (packet.size_bytes == 0) {
-			feed->next_time.last_break = ++at;
-			tick = (struct tick){ .tsc = clock.limit_tsc, .kind = TICK_FIRM };
-		}
+		if (packet.type == PACKET_PGD || packet.type == PACKET_OVF || packet.size_bytes == 0)
+			feed->next_time.last_break = scout.at;
 	}
-	feed->next_time.at = at;
+	feed->next_time.at = scout.at;
 	feed->next_time.tsc = tick.tsc;
 }
 

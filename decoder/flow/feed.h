@@ -26,6 +26,7 @@ struct feed {
 	const struct cpu_habits *habits;
 	struct tape *tape; /* takes the ticks; NULL in a copy that only looks ahead */
 	const uint8_t *packet; /* the start of the last one handed on */
+	const uint8_t *mtc_checked_to; /* the TSC after an overflow */
 	struct {
 		const uint8_t *at, *last_break;
 		uint64_t tsc;

@@ -45,6 +45,21 @@ static void a_run_that_fits_two_owners_is_a_gap_in_both(void **state G_GNUC_UNUS
 	scene_expect(scene, "@7 [owner unknown] @8 [owner unknown] 1000 1002");
 }
 
+/* Both overflows end at MTC 70 of its turn, and thread 8 has run from period 150 on. */
+static void an_overflow_that_may_hide_a_turn_of_the_mtc_leaves_time_open(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) brief = two_threads();
+	g_autoptr(Scene) lasting = two_threads();
+	const char *packets = START "mtc=26 ovf mtc=70 pge=1000 pgd mtc=71 psb tsc=%d mode=64 psbend";
+
+	scene_switch(brief, 600, 7, 8);
+	scene_emit(brief, packets, 4 * 72);
+	scene_expect(brief, "@7 [overflow] 1000 1001");
+	scene_switch(lasting, 600, 7, 8);
+	scene_emit(lasting, packets, 4 * (256 + 72));
+	scene_expect(lasting, "@7 [overflow] [owner unknown] @8 [owner unknown]");
+}
+
 static void a_run_that_outlasts_the_doubt_has_its_owner(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Scene) scene = two_threads();
@@ -247,6 +262,7 @@ int main(void)
 	static const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_run_goes_to_the_thread_that_had_the_cpu),
 		cmocka_unit_test(a_run_that_fits_two_owners_is_a_gap_in_both),
+		cmocka_unit_test(an_overflow_that_may_hide_a_turn_of_the_mtc_leaves_time_open),
 		cmocka_unit_test(a_run_that_outlasts_the_doubt_has_its_owner),
 		cmocka_unit_test(the_idle_thread_runs_no_user_code),
 		cmocka_unit_test(a_break_in_the_chain_of_switches_leaves_the_owner_unknown),
