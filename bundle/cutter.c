@@ -23,6 +23,9 @@ struct Cutter {
 	uint64_t continued_bytes; /* of this segment, already emitted */
 	bool in_step; /* what is held starts at a PSB, or continues what was emitted */
 	bool gap_is_stored; /* a chunk already carries the open gap's cause, so a new cause may follow */
+	bool drops_repeats;
+	bool repeating; /* the last PSB had a time that the lane had passed */
+	uint64_t first_psb_tsc;
 };
 
 Cutter *cutter_new(const struct cutter_options *options)
@@ -114,6 +117,15 @@ static bool is_guests(const Cutter *cutter, const struct psb_status *status, uin
 	return tsc < cutter->segment_tsc || (cutter->options.live && tsc > near_tsc + SKEW_TICKS);
 }
 
+/* A guest's TSC may be anything, but hardly one from this very recording. */
+static bool is_repeat(const Cutter *cutter, const struct psb_status *status, uint64_t near_tsc)
+{
+	uint64_t tsc = tsc_extend(status->tsc, near_tsc);
+
+	return cutter->drops_repeats && status->has_tsc && tsc >= cutter->first_psb_tsc &&
+	       tsc < cutter->segment_tsc + cutter->repeating;
+}
+
 static void take_psb(Cutter *cutter, size_t offset, const struct psb_status *status, uint64_t near_tsc)
 {
 	bool guests = is_guests(cutter, status, near_tsc);
@@ -121,9 +133,13 @@ static void take_psb(Cutter *cutter, size_t offset, const struct psb_status *sta
 	uint64_t floor_tsc = MAX(cutter->segment_tsc, cutter->chunk.first_tsc);
 	uint64_t tsc =
 		status->has_tsc && !guests ? MAX(tsc_extend(status->tsc, near_tsc), floor_tsc) : floor_tsc;
-	enum gap_cause verdict =
-		cutter->in_step ? segment_verdict(cutter, guests ? UINT64_MAX : tsc) : GAP_NONE;
+	bool repeats = is_repeat(cutter, status, near_tsc);
+	enum gap_cause verdict = repeats || cutter->repeating ? GAP_LOST : GAP_NONE;
 
+	if (cutter->in_step && !verdict)
+		verdict = segment_verdict(cutter, guests ? UINT64_MAX : tsc);
+	cutter->repeating = repeats;
+	cutter->first_psb_tsc = cutter->first_psb_tsc ?: tsc;
 	cutter->searched_bytes = offset + PSB_BYTES;
 	if (!cutter->in_step) {
 		skip(cutter, offset);
@@ -201,11 +217,16 @@ void cutter_pause(Cutter *cutter, enum gap_cause cause, uint64_t tsc)
 
 void cutter_lose(Cutter *cutter, enum gap_cause cause, uint64_t tsc)
 {
-	if (cutter->in_step && cutter->held->len)
+	if (cutter->in_step && cutter->held->len && !cutter->repeating)
 		emit(cutter, cutter->held->len, MAX(tsc, cutter->segment_tsc), NULL);
 	skip(cutter, cutter->held->len);
 	cutter->chunk.flags = 0;
 	cutter->in_step = false;
 	cutter->continued_bytes = 0;
 	note_gap(cutter, cause);
+}
+
+void cutter_drop_repeats(Cutter *cutter)
+{
+	cutter->drops_repeats = true;
 }

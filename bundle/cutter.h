@@ -39,3 +39,6 @@ void cutter_pause(Cutter *cutter, enum gap_cause cause, uint64_t tsc);
  * the first, unless a flush has just ended it.
  */
 void cutter_lose(Cutter *cutter, enum gap_cause cause, uint64_t tsc);
+
+/* For bytes that may have been overwritten before they were read: what goes back in time is then lost. */
+void cutter_drop_repeats(Cutter *cutter);

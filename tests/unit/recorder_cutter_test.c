@@ -215,6 +215,27 @@ static void a_guests_later_tsc_does_not_carry_time_off(void **state)
 	check_guest_tsc(*state, 1ULL << 45);
 }
 
+/* The reader met segments 6 and 7 in place of the end of 1, and then found 4 to 9 in their own place. */
+static void bytes_that_were_read_twice_are_kept_once(void **state)
+{
+	struct cut *cut = *state;
+	g_autoptr(GByteArray) trace = segments(10);
+	const size_t segment = SEGMENT_BYTES;
+
+	cutter_drop_repeats(cut->cutter);
+	feed(cut, trace, 0, segment + 500);
+	feed(cut, trace, 6 * segment, 7 * segment + 500);
+	feed(cut, trace, 3 * segment + 500, trace->len);
+	cutter_lose(cut->cutter, GAP_NONE, 11000);
+	assert_int_equal(cut->chunks->len, 2);
+	assert_int_equal(chunk_at(cut, 0)->raw_bytes, 2 * segment + 500);
+	assert_int_equal(chunk_at(cut, 0)->last_tsc, 8000);
+	assert_int_equal(chunk_at(cut, 1)->gap, GAP_LOST);
+	assert_int_equal(chunk_at(cut, 1)->first_tsc, 9000);
+	assert_int_equal(chunk_at(cut, 1)->raw_bytes, 2 * segment);
+	assert_memory_equal(cut->raw->data + 2 * segment + 500, trace->data + 8 * segment, 2 * segment);
+}
+
 #define CUT_TEST(name) cmocka_unit_test_setup_teardown(name, cut_begin, cut_end)
 
 int main(void)
@@ -226,6 +247,7 @@ int main(void)
 		CUT_TEST(a_loss_skips_to_the_next_psb),
 		CUT_TEST(dropped_segments_leave_a_gap_with_their_cause),
 		CUT_TEST(a_long_gap_changes_its_cause_at_a_flush),
+		CUT_TEST(bytes_that_were_read_twice_are_kept_once),
 		CUT_TEST(a_guests_earlier_tsc_ends_no_chunk),
 		CUT_TEST(a_guests_later_tsc_does_not_carry_time_off),
 	};

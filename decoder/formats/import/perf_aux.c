@@ -222,6 +222,9 @@ void perf_aux_write(const PerfAux *aux, Input *input, bool snapshot, Draft *draf
 
 	if (snapshot && pieces[0].offset)
 		cutter_lose(w.cutter, GAP_OVERWRITTEN, 0);
+	/* The driver can overwrite what perf has yet to read, and perf then reads the same bytes twice. */
+	if (!snapshot && !manifest->per_thread)
+		cutter_drop_repeats(w.cutter);
 	for (size_t i = 0, repeated = 0; i < aux->pieces->len; i++) {
 		const struct aux_piece *next = i + 1 < aux->pieces->len ? &pieces[i + 1] : NULL;
 
