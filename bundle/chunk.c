@@ -9,6 +9,9 @@
 #define CHUNK_MAGIC 0x184d2a56
 #define SKIPPABLE_PREFIX_BYTES 8
 #define COMPRESSION_LEVEL 1
+/* Half of the level's own table. Each chunk must warm it up anew: this saves a tenth of the time for 3% of
+ * size. */
+#define PT_HASH_LOG 13
 #define SEARCH_WINDOW_BYTES (64U << 10)
 
 struct chunk_header {
@@ -91,6 +94,15 @@ void chunk_encode_header(const struct chunk *chunk, uint8_t out[CHUNK_HEADER_BYT
 	memcpy(out, &header, sizeof(header));
 }
 
+static ZSTD_CCtx *compressor_for(enum stream_kind kind)
+{
+	ZSTD_CCtx *compressor = thread_codec()->compressor;
+
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, kind == STREAM_PT ? PT_HASH_LOG : 0);
+	return compressor;
+}
+
 void chunk_encode(struct chunk *chunk, struct bytes raw, GByteArray *out)
 {
 	size_t start = out->len, room = ZSTD_compressBound(raw.size);
@@ -99,8 +111,7 @@ void chunk_encode(struct chunk *chunk, struct bytes raw, GByteArray *out)
 	g_byte_array_set_size(out, start + CHUNK_HEADER_BYTES + room);
 
 	uint8_t *frame = out->data + start + CHUNK_HEADER_BYTES;
-	size_t stored = ZSTD_compressCCtx(thread_codec()->compressor, frame, room, raw.data, raw.size,
-					  COMPRESSION_LEVEL);
+	size_t stored = ZSTD_compress2(compressor_for(chunk->kind), frame, room, raw.data, raw.size);
 
 	if (ZSTD_isError(stored))
 		g_error("zstd: %s",

@@ -3,7 +3,7 @@
 #include "bundle/clock.h"
 #include "bundle/psb.h"
 
-/* Feeding in pieces keeps the buffer small and in the cache. */
+/* Feeding in pieces keeps the copy small, and what was searched in the cache. */
 #define PIECE_BYTES (64U << 10)
 /* The hardware's longest PSB period is 64 MiB, but nobody asks for more than a few KiB. */
 #define SEGMENT_MAX_BYTES (CHUNK_MAX_BYTES / 2)
@@ -15,7 +15,8 @@
 struct Cutter {
 	struct cutter_options options;
 	struct chunk chunk; /* the header of what is held */
-	GByteArray *held;
+	struct bytes held; /* the newest bytes: the end of `copy`, or during a feed part of its bytes */
+	GByteArray *copy;
 	size_t searched_bytes; /* no PSB that we have not seen starts before this */
 	size_t segment_offset; /* of the last PSB in what is held */
 	uint64_t segment_tsc;
@@ -34,7 +35,8 @@ Cutter *cutter_new(const struct cutter_options *options)
 
 	cutter->options = *options;
 	cutter->chunk = (struct chunk){ .kind = STREAM_PT, .lane = options->lane };
-	cutter->held = g_byte_array_sized_new(CHUNK_TARGET_BYTES + 2 * PIECE_BYTES);
+	cutter->copy = g_byte_array_sized_new(CHUNK_TARGET_BYTES + 2 * PIECE_BYTES);
+	cutter->held.data = cutter->copy->data;
 	return cutter;
 }
 
@@ -42,13 +44,14 @@ void cutter_free(Cutter *cutter)
 {
 	if (!cutter)
 		return;
-	g_byte_array_unref(cutter->held);
+	g_byte_array_unref(cutter->copy);
 	g_free(cutter);
 }
 
 static void discard(Cutter *cutter, size_t size)
 {
-	g_byte_array_remove_range(cutter->held, 0, size);
+	cutter->held.data += size;
+	cutter->held.size -= size;
 	cutter->searched_bytes -= MIN(size, cutter->searched_bytes);
 	cutter->segment_offset = 0;
 }
@@ -76,7 +79,7 @@ static void emit(Cutter *cutter, size_t size, uint64_t tsc, const struct psb_sta
 		chunk->flags |= CHUNK_HAS_NEXT_IP;
 		chunk->next_ip = next->ip;
 	}
-	cutter->options.emit(cutter->options.context, chunk, (struct bytes){ cutter->held->data, size });
+	cutter->options.emit(cutter->options.context, chunk, (struct bytes){ cutter->held.data, size });
 	*chunk = (struct chunk){ .kind = STREAM_PT,
 				 .lane = chunk->lane,
 				 .sequence = chunk->sequence + 1,
@@ -162,32 +165,57 @@ static void take_psb(Cutter *cutter, size_t offset, const struct psb_status *sta
 static void take_psbs(Cutter *cutter, uint64_t near_tsc)
 {
 	for (;;) {
-		const GByteArray *held = cutter->held;
+		struct bytes held = cutter->held;
 		size_t from = cutter->searched_bytes;
-		size_t offset = from + psb_find((struct bytes){ held->data + from, held->len - from });
+		size_t offset = from + psb_find((struct bytes){ held.data + from, held.size - from });
 		struct psb_status status;
 
-		if (offset == held->len) {
-			cutter->searched_bytes = MAX(from, held->len - MIN(held->len, PSB_BYTES - 1));
+		if (offset == held.size) {
+			cutter->searched_bytes = MAX(from, held.size - MIN(held.size, PSB_BYTES - 1));
 			return;
 		}
-		if (!psb_parse((struct bytes){ held->data + offset, held->len - offset }, &status))
+		if (!psb_parse((struct bytes){ held.data + offset, held.size - offset }, &status))
 			return;
 		take_psb(cutter, offset, &status, near_tsc);
 	}
 }
 
+/* Adds to what is held. Once that lies wholly within `bytes`, nothing is copied. */
+static void hold(Cutter *cutter, struct bytes bytes, size_t from, size_t to)
+{
+	size_t size = cutter->held.size + to - from;
+
+	if (size <= to) {
+		g_byte_array_set_size(cutter->copy, 0);
+		cutter->held = (struct bytes){ bytes.data + to - size, size };
+		return;
+	}
+	g_byte_array_append(cutter->copy, bytes.data + from, to - from);
+	cutter->held = (struct bytes){ cutter->copy->data + cutter->copy->len - size, size };
+}
+
+/* Leaves exactly what is held in the copy. */
+static void hold_on(Cutter *cutter)
+{
+	if (cutter->copy->len)
+		g_byte_array_remove_range(cutter->copy, 0, cutter->copy->len - cutter->held.size);
+	else
+		g_byte_array_append(cutter->copy, cutter->held.data, cutter->held.size);
+	cutter->held.data = cutter->copy->data;
+}
+
 void cutter_feed(Cutter *cutter, struct bytes bytes, uint64_t near_tsc)
 {
 	for (size_t done = 0; done < bytes.size; done += PIECE_BYTES) {
-		g_byte_array_append(cutter->held, bytes.data + done, MIN(PIECE_BYTES, bytes.size - done));
+		hold(cutter, bytes, done, MIN(done + PIECE_BYTES, bytes.size));
 		take_psbs(cutter, near_tsc);
 		if (!cutter->in_step)
 			skip(cutter, cutter->searched_bytes);
-		else if (cutter->continued_bytes + cutter->held->len - cutter->segment_offset >
+		else if (cutter->continued_bytes + cutter->held.size - cutter->segment_offset >
 			 SEGMENT_MAX_BYTES)
 			cutter_lose(cutter, GAP_DAMAGED, cutter->segment_tsc);
 	}
+	hold_on(cutter);
 }
 
 void cutter_flush(Cutter *cutter, uint64_t tsc)
@@ -204,8 +232,8 @@ void cutter_flush(Cutter *cutter, uint64_t tsc)
 		}
 		return;
 	}
-	cutter->continued_bytes += cutter->held->len - cutter->segment_offset;
-	emit(cutter, cutter->held->len, MAX(tsc, cutter->segment_tsc), NULL);
+	cutter->continued_bytes += cutter->held.size - cutter->segment_offset;
+	emit(cutter, cutter->held.size, MAX(tsc, cutter->segment_tsc), NULL);
 	cutter->chunk.flags = CHUNK_CONTINUES;
 }
 
@@ -217,9 +245,9 @@ void cutter_pause(Cutter *cutter, enum gap_cause cause, uint64_t tsc)
 
 void cutter_lose(Cutter *cutter, enum gap_cause cause, uint64_t tsc)
 {
-	if (cutter->in_step && cutter->held->len && !cutter->repeating)
-		emit(cutter, cutter->held->len, MAX(tsc, cutter->segment_tsc), NULL);
-	skip(cutter, cutter->held->len);
+	if (cutter->in_step && cutter->held.size && !cutter->repeating)
+		emit(cutter, cutter->held.size, MAX(tsc, cutter->segment_tsc), NULL);
+	skip(cutter, cutter->held.size);
 	cutter->chunk.flags = 0;
 	cutter->in_step = false;
 	cutter->continued_bytes = 0;

@@ -7,10 +7,12 @@
 /* A payload has at most 8 bytes. */
 #define PAYLOAD_MAX_PAIRS 4
 #define BLOCK_BYTES 128
+/* A PSB covers a whole 32-bit lane wherever it lies, in one of two phases. */
+#define IS_PSB_LANE(lane) (((lane) == 0x82028202) | ((lane) == 0x02820282))
+#define LANE_BYTES 4
 
 typedef uint32_t lanes __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* A PSB covers a whole 32-bit lane wherever it lies, in one of two phases. */
 static bool may_hold_psb(const uint8_t *block)
 {
 	lanes found = { 0 };
@@ -19,26 +21,36 @@ static bool may_hold_psb(const uint8_t *block)
 	for (size_t i = 0; i < BLOCK_BYTES; i += sizeof(lanes)) {
 		lanes words = *(const lanes *)(block + i);
 
-		found |= (words == 0x82028202) | (words == 0x02820282);
+		found |= IS_PSB_LANE(words);
 	}
 	return found[0] | found[1] | found[2] | found[3];
+}
+
+/* The first PSB whose first whole lane is in the block at `offset`. */
+static size_t block_search(struct bytes bytes, size_t offset)
+{
+	size_t end = MIN(offset + BLOCK_BYTES, bytes.size / LANE_BYTES * LANE_BYTES);
+
+	for (size_t lane = offset; lane < end; lane += LANE_BYTES) {
+		if (!IS_PSB_LANE(load_le32(bytes.data + lane)))
+			continue;
+		for (size_t at = lane - MIN(lane, LANE_BYTES - 1); at <= lane; at++)
+			if (bytes.size - at >= PSB_BYTES &&
+			    memcmp(bytes.data + at, PSB_PATTERN, PSB_BYTES) == 0)
+				return at;
+	}
+	return bytes.size;
 }
 
 /* Few branches matter twice here: the recorder traces itself doing this. */
 static size_t pattern_find(struct bytes bytes)
 {
-	for (size_t offset = 0; offset < bytes.size; offset += BLOCK_BYTES) {
-		if (bytes.size - offset >= BLOCK_BYTES && !may_hold_psb(bytes.data + offset))
-			continue;
+	size_t found = bytes.size;
 
-		size_t from = offset - MIN(offset, PSB_BYTES),
-		       to = MIN(bytes.size, offset + BLOCK_BYTES + PSB_BYTES);
-		const uint8_t *found = memmem(bytes.data + from, to - from, PSB_PATTERN, PSB_BYTES);
-
-		if (found)
-			return found - bytes.data;
-	}
-	return bytes.size;
+	for (size_t offset = 0; found == bytes.size && offset < bytes.size; offset += BLOCK_BYTES)
+		if (bytes.size - offset < BLOCK_BYTES || may_hold_psb(bytes.data + offset))
+			found = block_search(bytes, offset);
+	return found;
 }
 
 size_t psb_find(struct bytes bytes)
