@@ -52,6 +52,7 @@ struct error *recorder_start(const Options *options, const char *ring_path,
 	g_autoptr(Recorder) recorder = g_atomic_rc_box_new0(Recorder);
 
 	*recorder = (Recorder){ options, on_trigger, context, .syncer = worker_new(sync_serve, recorder) };
+	g_rw_lock_init(&recorder->lock);
 
 	struct error *err = ring_prepare(recorder, ring_path) ?: epoch_start(recorder);
 
@@ -70,9 +71,14 @@ Recorder *recorder_ref(Recorder *recorder)
 	return g_atomic_rc_box_acquire(recorder);
 }
 
+static void recorder_clear(void *recorder)
+{
+	g_rw_lock_clear(&((Recorder *)recorder)->lock);
+}
+
 void recorder_unref(Recorder *recorder)
 {
-	g_atomic_rc_box_release(recorder);
+	g_atomic_rc_box_release_full(recorder, recorder_clear);
 }
 
 void recorder_stop(Recorder *recorder)

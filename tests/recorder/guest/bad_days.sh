@@ -44,9 +44,7 @@ namesakes() {
 	named namesake unshare -m sh -c "$LAYERED; exec /layered/app count 20" "$other_subject"
 	kill -CONT "$recorder"
 	snap namesakes
-	for thread in "/proc/$recorder/task/"*; do
-		cut -d' ' -f2,19 "$thread/stat"
-	done >priorities
+	cat "/proc/$recorder/task/"*/stat 2>/dev/null | cut -d' ' -f2,19 >priorities
 }
 
 hanging_file() {
