@@ -1,6 +1,7 @@
 #include "recorder/child.h"
 
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "recorder/privileges.h"
 
 static struct rlimit inherited_files;
+static bool inherited_huge_pages;
 
 /* Unlike SIG_IGN, a handler does not survive exec. */
 static void do_nothing(G_GNUC_UNUSED int number)
@@ -18,6 +20,10 @@ void process_prepare(void)
 {
 	getrlimit(RLIMIT_NOFILE, &inherited_files);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ inherited_files.rlim_max, inherited_files.rlim_max });
+	/* With them, each thread's stack and heap would in time grow to 2 MiB. */
+	inherited_huge_pages = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 0;
+	if (inherited_huge_pages)
+		prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	signal(SIGPIPE, do_nothing);
 	signal(SIGXFSZ, do_nothing);
 	signal(SIGCHLD, SIG_DFL);
@@ -31,6 +37,8 @@ static void child_prepare(void *data)
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	setrlimit(RLIMIT_NOFILE, &inherited_files);
+	if (inherited_huge_pages)
+		prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
 	if (flags & CHILD_SPARES_STDOUT)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (flags & CHILD_UNPRIVILEGED)

@@ -6,7 +6,9 @@
 
 #include "bundle/error.h"
 
-/* Raises the limit on open files and ignores SIGPIPE, in a way that children do not inherit. Call it first.
+/*
+ * Raises the limit on open files, ignores SIGPIPE and turns huge pages off, in a way that children do not
+ * inherit. Call it first.
  */
 void process_prepare(void);
 

@@ -103,6 +103,12 @@ def test_a_sleep_is_as_long_as_it_was(tmp_path):
     assert 0.5e9 <= longest <= rows("info", tmp_path / "a.fpt")[0]["duration_ns"]
 
 
+def test_the_recorder_does_without_huge_pages_but_its_command_does_not(tmp_path):
+    show = ["sh", "-c", "grep -h THP_enabled /proc/$PPID/status /proc/self/status"]
+    said = run(RECORDER, "run", "--no-pt", "-o", tmp_path / "a", "--", *show).stdout
+    assert said.split()[1::2] == ["0", run(*show).stdout.split()[-1]]
+
+
 def test_status_succeeds_only_while_recording(tmp_path):
     ring = tmp_path / "ring"
     assert "flightpt_recording 0\n" in status(ring, "--prometheus", status=1).stdout
@@ -210,6 +216,7 @@ def test_a_sleep_of_the_machine_loses_nothing_of_a_one_off_recording(tmp_path):
     for name in "before", "after":
         subject_named(name, tmp_path)
     asleep = {"LD_PRELOAD": str(program("libslept.so")), "SLEPT": "slept"}
+    asleep["ASAN_OPTIONS"] = "verify_asan_link_order=0"
     record = [RECORDER, "run", "--no-pt", "-o", "a.fpt", "--", "sh", "-c", script]
     said = run(*record, cwd=tmp_path, env={**os.environ, **asleep}).stderr
     (earlier,) = tmp_path.glob("flightpt-*.fpt")
