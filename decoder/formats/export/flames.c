@@ -1,7 +1,12 @@
 #include "decoder/formats/export/flames.h"
 
+#include "decoder/flow/pages.h"
+
 #define SHORTCUT_BITS 16
 #define MAX_VISITS 128
+#define BLOCK_FLAMES 1024
+/* A flame with fewer callees finds them in its list. */
+#define WIDE 6
 
 /* A flame that was reached lately. It has at most one. */
 struct shortcut {
@@ -24,14 +29,17 @@ struct Flames {
 	Captions *captions;
 	bool weigh_insns;
 	uint64_t max_stacks, prune_at;
-	GHashTable *all; /* the flames that have a caller, by that and their name */
+	size_t count; /* of the flames that have a caller */
+	GHashTable *index; /* the callees of wide flames, by their caller and name */
+	GPtrArray *blocks; /* that flames are taken from */
+	struct flame *unused; /* a list */
 	struct flame *root;
 	GHashTable *sprouts;
 	const struct caption *folded_name;
 	struct stack *visitor; /* whose calls the visits are */
 	size_t visit_count;
 	struct visit visits[MAX_VISITS];
-	struct shortcut shortcuts[1U << SHORTCUT_BITS]; /* in front of `all` */
+	struct shortcut shortcuts[1U << SHORTCUT_BITS];
 };
 
 /* A thread's calls since its last `root` frame. Their callers may yet be found, so they hang from nothing. */
@@ -75,7 +83,13 @@ static void forget_shortcut(Flames *flames, const struct flame *flame)
 
 static struct flame *find(const Flames *flames, struct flame *caller, const struct caption *name)
 {
-	return g_hash_table_lookup(flames->all, &(struct flame){ .caller = caller, .name = name });
+	struct flame *callee = caller->callees;
+
+	if (caller->width == WIDE)
+		return g_hash_table_lookup(flames->index, &(struct flame){ .caller = caller, .name = name });
+	while (callee && callee->name != name)
+		callee = callee->next;
+	return callee;
 }
 
 static struct flame *attach(Flames *flames, struct flame *caller, struct flame *flame)
@@ -83,7 +97,12 @@ static struct flame *attach(Flames *flames, struct flame *caller, struct flame *
 	flame->caller = caller;
 	flame->next = caller->callees;
 	caller->callees = flame;
-	g_hash_table_add(flames->all, flame);
+	flames->count++;
+	if (caller->width == WIDE)
+		g_hash_table_add(flames->index, flame);
+	else if (++caller->width == WIDE)
+		for (struct flame *callee = flame; callee; callee = callee->next)
+			g_hash_table_add(flames->index, callee);
 	return flame;
 }
 
@@ -91,20 +110,37 @@ static struct flame *attach(Flames *flames, struct flame *caller, struct flame *
 static void detach(Flames *flames, struct flame *flame)
 {
 	forget_shortcut(flames, flame);
-	g_hash_table_remove(flames->all, flame);
+	flames->count--;
+	if (flame->caller->width == WIDE)
+		g_hash_table_remove(flames->index, flame);
 }
 
-static struct flame *flame_new(const struct caption *name, bool kernel)
+static void flame_free(Flames *flames, struct flame *flame)
 {
-	struct flame *flame = g_new(struct flame, 1);
+	flame->next = flames->unused;
+	flames->unused = flame;
+}
 
+static struct flame *flame_new(Flames *flames, const struct caption *name, bool kernel)
+{
+	if (!flames->unused) {
+		struct flame *block = g_aligned_alloc(BLOCK_FLAMES, sizeof(*block), 64);
+
+		g_ptr_array_add(flames->blocks, block);
+		for (size_t i = BLOCK_FLAMES; i--;)
+			flame_free(flames, &block[i]);
+	}
+
+	struct flame *flame = flames->unused;
+
+	flames->unused = flame->next;
 	*flame = (struct flame){ .weight.flame = flame, .name = name, .kernel = kernel };
 	return flame;
 }
 
 static struct flame *callee_of(Flames *flames, struct flame *caller, const struct caption *name, bool kernel)
 {
-	return find(flames, caller, name) ?: attach(flames, caller, flame_new(name, kernel));
+	return find(flames, caller, name) ?: attach(flames, caller, flame_new(flames, name, kernel));
 }
 
 /* Appends all that lies under `top`, callers first. Stacks are too deep for recursion. */
@@ -117,24 +153,27 @@ static void list_under(const struct flame *top, GPtrArray *out)
 
 static void free_under(Flames *flames, struct flame *top)
 {
-	g_autoptr(GPtrArray) doomed = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) doomed = g_ptr_array_new();
 
 	list_under(top, doomed);
-	for (size_t i = 0; i < doomed->len; i++)
+	for (size_t i = doomed->len; i--;) {
 		detach(flames, doomed->pdata[i]);
+		flame_free(flames, doomed->pdata[i]);
+	}
 	top->callees = NULL;
 }
 
 Flames *flames_new(Captions *captions, uint64_t max_stacks, bool weigh_insns)
 {
-	Flames *flames = g_new0(Flames, 1);
+	Flames *flames = pages_reserve(sizeof(*flames));
 
 	flames->captions = captions;
 	flames->weigh_insns = weigh_insns;
 	flames->max_stacks = max_stacks;
 	flames->prune_at = 2 * max_stacks;
-	flames->all = g_hash_table_new(flame_hash, flame_equal);
-	flames->root = flame_new(NULL, false);
+	flames->index = g_hash_table_new(flame_hash, flame_equal);
+	flames->blocks = g_ptr_array_new_with_free_func(g_aligned_free);
+	flames->root = flame_new(flames, NULL, false);
 	flames->sprouts = g_hash_table_new(NULL, NULL);
 	flames->folded_name = caption_of(captions, "[folded]");
 	return flames;
@@ -144,14 +183,10 @@ void flames_free(Flames *flames)
 {
 	if (!flames)
 		return;
-
-	g_autoptr(GPtrArray) doomed = g_ptr_array_new_with_free_func(g_free);
-
-	list_under(flames->root, doomed);
-	g_hash_table_unref(flames->all);
+	g_hash_table_unref(flames->index);
 	g_hash_table_unref(flames->sprouts);
-	g_free(flames->root);
-	g_free(flames);
+	g_ptr_array_unref(flames->blocks);
+	pages_release(flames, sizeof(*flames));
 }
 
 /* Moves the weight and the callees of `from`, which is detached, to `to`, and frees it. */
@@ -173,14 +208,14 @@ static void absorb(Flames *flames, struct flame *to, struct flame *from)
 			else
 				attach(flames, to, callee);
 		}
-		g_free(from);
+		flame_free(flames, from);
 	}
 }
 
 /* Every flame under the tops, callers first, with its total. */
 static GPtrArray *weigh(Flames *flames, const GList *tops)
 {
-	GPtrArray *list = g_ptr_array_sized_new(g_hash_table_size(flames->all));
+	GPtrArray *list = g_ptr_array_sized_new(flames->count);
 
 	for (; tops; tops = tops->next)
 		list_under(tops->data, list);
@@ -216,7 +251,7 @@ static void fold_callees(Flames *flames, struct flame *caller, uint64_t floor)
 		*link = callee->next;
 		free_under(flames, callee);
 		detach(flames, callee);
-		g_free(callee);
+		flame_free(flames, callee);
 	}
 	if (folded)
 		callee_of(flames, caller, flames->folded_name, caller->kernel)->weight.self += folded;
@@ -269,7 +304,7 @@ static void prune(Flames *flames)
 
 	for (GList *top = tops; top; top = top->next)
 		fold_tree(flames, top->data, floor);
-	flames->prune_at = 2 * MAX(flames->max_stacks, g_hash_table_size(flames->all) + g_list_length(tops));
+	flames->prune_at = 2 * MAX(flames->max_stacks, flames->count + g_list_length(tops));
 }
 
 static void plant(Flames *flames, const struct thread *thread, struct sprout *sprout)
@@ -285,16 +320,16 @@ static struct flame *open_outermost(Flames *flames, struct stack *stack, const s
 
 	if (!sprout) {
 		g_hash_table_add(flames->sprouts, stack->user = sprout = g_new0(struct sprout, 1));
-		sprout->top = flame_new(NULL, false);
+		sprout->top = flame_new(flames, NULL, false);
 	} else if (frame->root) {
 		plant(flames, stack->thread, sprout);
-		sprout->top = flame_new(NULL, false);
+		sprout->top = flame_new(flames, NULL, false);
 	} else if (frame->outer) {
 		struct flame *found = sprout->top;
 
 		found->name = caption_of_frame(flames->captions, frame);
 		found->kernel = frame->kernel;
-		attach(flames, sprout->top = flame_new(NULL, false), found);
+		attach(flames, sprout->top = flame_new(flames, NULL, false), found);
 	}
 	sprout->stack = stack;
 	return sprout->top;
@@ -346,7 +381,7 @@ static G_GNUC_NO_INLINE void settle_visits(Flames *flames)
 		visit->weight.flame->weight.self += visit->weight.self;
 	release_visitor(flames->visitor);
 	flames->visit_count = 0;
-	if (g_hash_table_size(flames->all) >= flames->prune_at)
+	if (flames->count >= flames->prune_at)
 		prune(flames);
 }
 
@@ -403,7 +438,7 @@ void flames_finish_thread(Flames *flames, struct stack *stack)
 static void flatten(Flames *flames, struct flame *top)
 {
 	g_autoptr(GPtrArray) under = g_ptr_array_new();
-	struct flame *deeper = flame_new(caption_of(flames->captions, "[deeper]"), top->kernel);
+	struct flame *deeper = flame_new(flames, caption_of(flames->captions, "[deeper]"), top->kernel);
 
 	list_under(top, under);
 	for (size_t i = 0; i < under->len; i++) {
@@ -455,7 +490,7 @@ struct flame_graph flames_finish(Flames *flames)
 	g_autoptr(GPtrArray) scratch = g_ptr_array_new();
 	struct flame_graph graph = { .root = flames->root };
 
-	if (g_hash_table_size(flames->all) > flames->max_stacks)
+	if (flames->count > flames->max_stacks)
 		prune(flames);
 	finish_flame(flames, flames->root, -1, scratch, &graph);
 	return graph;

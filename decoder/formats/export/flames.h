@@ -20,6 +20,7 @@ struct flame {
 	struct flame *caller;
 	const struct caption *name;
 	uint32_t shortcut; /* where it was last given one */
+	uint8_t width; /* how many callees it has had, up to a limit */
 	bool kernel;
 	bool open; /* while pruning: a frame that is open refers to it */
 	struct flame *callees, *next; /* a list; in a finished tree, in the order of their names */

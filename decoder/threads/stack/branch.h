@@ -17,6 +17,8 @@ static inline void frame_start(struct frame *frame, const struct function *funct
 	frame->return_ip = return_ip;
 	frame->call_ip = call_ip;
 	frame->kind = FRAME_FUNCTION;
+	frame->end = END_OPEN;
+	frame->spare = 0;
 	frame->kernel = ip_is_kernel(call_ip);
 	frame->tail = frame->inferred = frame->continued = frame->outer = frame->root = false;
 	frame->self_insns = frame->self_ticks = frame->user.number = 0;

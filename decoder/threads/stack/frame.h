@@ -51,6 +51,7 @@ struct frame {
 	 */
 	bool outer : 1;
 	bool root : 1; /* it opens on an empty stack, and has nothing to do with the frames before it */
+	unsigned int spare : 10; /* so that setting all of these is one store, and no load */
 	uint64_t call_tsc; /* when it was entered or first seen */
 	uint64_t start_tsc; /* later than that if it is `continued` */
 	/* The rest holds once it closes. Ticks count only the time that the thread had a CPU. */
