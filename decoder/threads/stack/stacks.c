@@ -99,6 +99,12 @@ static bool advance(struct run *run, struct replay *replay, uint64_t tsc)
 	return false;
 }
 
+static void replay_free(struct run *run, struct replay *replay)
+{
+	workers_release(run->workers, replay->merged.batch);
+	g_aligned_free(replay);
+}
+
 /* Brings all the spans under way up to `tsc`, always going on with the one that is furthest behind. */
 static void catch_up(struct run *run, uint64_t tsc)
 {
@@ -110,8 +116,7 @@ static void catch_up(struct run *run, uint64_t tsc)
 			heap_settle(run->replays);
 		} else {
 			heap_pop(run->replays);
-			workers_release(run->workers, replay->merged.batch);
-			g_aligned_free(replay);
+			replay_free(run, replay);
 		}
 	}
 }
@@ -137,12 +142,16 @@ static void take_interleaved(struct run *run, const struct merged_span *merged)
 		catch_up(run, strand->replay->to_tsc);
 
 	struct strand *strand = strand_of(run, merged->span->thread);
+	struct replay *replay = strand->replay = g_aligned_alloc(1, sizeof(*replay), _Alignof(struct replay));
+	uint64_t from_tsc = run->selection->from_tsc;
 
 	batch_hold(merged->batch);
-	strand->replay = g_aligned_alloc(1, sizeof(struct replay), _Alignof(struct replay));
-	replay_begin(strand->replay, strand, merged, run->selection);
-	heap_push(run->replays,
-		  (struct heap_entry){ replay_next_tsc(strand->replay), run->spans++, strand->replay });
+	replay_begin(replay, strand, merged, run->selection);
+	/* Nobody sees the order of what happens in the look-back. */
+	if (merged->span->start_tsc < from_tsc && !advance(run, replay, from_tsc - 1))
+		replay_free(run, replay);
+	else
+		heap_push(run->replays, (struct heap_entry){ replay_next_tsc(replay), run->spans++, replay });
 }
 
 static void take_span(struct run *run, const struct merged_span *merged)
