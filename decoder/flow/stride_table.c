@@ -6,7 +6,6 @@
 
 #define FIRST_BYTES (2U << 20)
 #define MAX_BYTES (64U << 20)
-#define FULL_EIGHTHS 5
 
 static_assert(sizeof(struct stride) == 1U << PATH_KEY_TURN, "a key's middle bits are an offset");
 static_assert(PATH_MAX_NODES * NODE_MAX_INSNS <= UINT16_MAX && PATH_MAX_NODES <= UINT8_MAX,
@@ -71,7 +70,7 @@ static struct stride stride_of(uint32_t key, const struct path *path)
 
 void stride_table_add(struct stride_table *table, uint32_t key, const struct path *path)
 {
-	if (table->count > table_bytes(table) / sizeof(struct stride) / 8 * FULL_EIGHTHS)
+	if (table->count > table_bytes(table) / sizeof(struct stride) / 4 * 3)
 		table_grow(table);
 
 	struct stride *stride = stride_slot(table->index, key);

@@ -26,8 +26,8 @@ static inline int64_t stride_depth_change(const struct stride *stride)
 	return (int64_t)stride->moves >> STRIDE_DEPTH_SHIFT;
 }
 
-/* The slots after a busy node's are full too, so each probe leaps an odd number of them. */
-#define STRIDE_PROBE_BYTES (0x9e3779bU * sizeof(struct stride))
+/* A busy node fills the slots around its keys, so each probe leaps past all of them. */
+#define STRIDE_PROBE_BYTES (((1U << PATH_CODE_BITS) + 1) * sizeof(struct stride))
 
 /* Open addressing. A key's middle bits are the offset of its home: see path_key(). */
 struct stride_index {
