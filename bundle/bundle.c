@@ -16,6 +16,7 @@ struct part {
 	const struct member *member;
 	struct tar_extent extent; /* empty if the member is missing */
 	size_t first_index, count;
+	uint64_t from_tsc, to_tsc; /* these tile the stream's time, whatever the members claim */
 	struct chunk *chunks; /* made on first use */
 };
 
@@ -138,12 +139,14 @@ static struct error *add_member(Bundle *bundle, const struct member *member, str
 {
 	g_autofree char *name = member_name(member);
 	Stream *stream = stream_for(bundle, member);
-	const struct member *last =
-		stream->parts->len ? part_at(stream, stream->parts->len - 1)->member : NULL;
+	const struct part *last = stream->parts->len ? part_at(stream, stream->parts->len - 1) : NULL;
 	struct part part = { .member = member, .extent = extent, .first_index = stream->count };
 
-	if (last && (member->kind == STREAM_CONTENT || member->first_sequence <= last->first_sequence))
+	if (last &&
+	    (member->kind == STREAM_CONTENT || member->first_sequence <= last->member->first_sequence))
 		return error_new("%s is listed twice or out of order", name);
+	part.from_tsc = last ? last->to_tsc : 0;
+	part.to_tsc = MAX(part.from_tsc, member->last_tsc);
 	/* The bytes that are there bound the count, whatever the manifest claims. */
 	part.count = MIN(member->chunks, part.extent.size_bytes / CHUNK_HEADER_BYTES + 1);
 	if (part.count)
@@ -273,6 +276,17 @@ static void place_stand_ins(const struct part *part, struct chunk *chunks)
 	}
 }
 
+/* A search by time must find the same chunk as a walk from either end. */
+static void hold_in_order(const struct part *part, struct chunk *chunks)
+{
+	for (size_t i = 0; i < part->count; i++) {
+		uint64_t floor_tsc = i ? chunks[i - 1].last_tsc : part->from_tsc;
+
+		chunks[i].first_tsc = CLAMP(chunks[i].first_tsc, floor_tsc, part->to_tsc);
+		chunks[i].last_tsc = CLAMP(chunks[i].last_tsc, chunks[i].first_tsc, part->to_tsc);
+	}
+}
+
 static struct chunk *part_index(Bundle *bundle, const struct part *part)
 {
 	const struct member *member = part->member;
@@ -293,6 +307,8 @@ static struct chunk *part_index(Bundle *bundle, const struct part *part)
 			    error_new("its checksum is wrong; %u of %" PRIu64 " chunk headers are sound",
 				      found->len, member->chunks));
 	place_stand_ins(part, chunks);
+	if (member->kind == STREAM_PT || member->kind == STREAM_SCHEDULE)
+		hold_in_order(part, chunks);
 	return chunks;
 }
 
@@ -314,7 +330,7 @@ const struct chunk *stream_chunk(Stream *stream, size_t index)
 size_t stream_find(Stream *stream, uint64_t tsc)
 {
 	size_t parts = stream ? stream->parts->len : 0;
-	size_t found = FIRST_WHERE(i, parts, part_at(stream, i)->member->last_tsc >= tsc);
+	size_t found = FIRST_WHERE(i, parts, part_at(stream, i)->to_tsc >= tsc);
 
 	if (found == parts)
 		return stream_count(stream);

@@ -96,9 +96,11 @@ static void print_tail(struct invocation *invocation, Cursor *cursor, const stru
 {
 	struct columns columns = chosen_columns(invocation);
 	g_autoptr(InsnPrinter) printer = insn_printer_new(invocation, &columns);
+	const struct item *item;
 
-	for (uint64_t rows = rewind_tail(cursor, last); rows && !output_failed(invocation->out); rows--)
-		insn_printer_print(printer, cursor_step(cursor, FORWARDS));
+	for (uint64_t rows = rewind_tail(cursor, last);
+	     rows && !output_failed(invocation->out) && (item = cursor_step(cursor, FORWARDS)); rows--)
+		insn_printer_print(printer, item);
 }
 
 static struct error *insns_run(struct invocation *invocation)

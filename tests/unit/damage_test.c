@@ -36,6 +36,9 @@ static void raw_fill(uint32_t lane, uint64_t sequence, uint8_t raw[RAW_BYTES])
 		raw[i] = i * 7 + sequence * 31 + lane;
 }
 
+/* No recorder would write those of lane 1. */
+static const uint64_t times[LANES][CHUNKS] = { { 100, 200, 300 }, { 200, 100, 300 } };
+
 static void lane_add(Packer *packer, int fd, uint32_t lane)
 {
 	g_autoptr(GByteArray) stored = g_byte_array_new();
@@ -46,6 +49,8 @@ static void lane_add(Packer *packer, int fd, uint32_t lane)
 		chunks[i] = (struct chunk){ .kind = STREAM_PT,
 					    .lane = lane,
 					    .sequence = i,
+					    .first_tsc = times[lane][i],
+					    .last_tsc = times[lane][i] + 10,
 					    .offset = lseek(fd, 0, SEEK_CUR) + stored->len };
 		raw_fill(lane, i, raw);
 		chunk_encode(&chunks[i], (struct bytes){ raw, sizeof(raw) }, stored);
@@ -159,10 +164,26 @@ static void a_cut_at_any_byte_is_named_and_loses_chunks_one_by_one(G_GNUC_UNUSED
 	close(sample.fd);
 }
 
+static void chunks_whose_times_go_back_are_held_in_order(G_GNUC_UNUSED void **state)
+{
+	struct sample sample = sample_new();
+	g_autoptr(Bundle) bundle = NULL;
+
+	assert_null(bundle_open(sample.path, &bundle));
+
+	Stream *sound = bundle_stream(bundle, STREAM_PT, 0), *jumbled = bundle_stream(bundle, STREAM_PT, 1);
+
+	assert_int_equal(stream_chunk(sound, 1)->first_tsc, 200);
+	assert_int_equal(stream_chunk(jumbled, 1)->first_tsc, 210);
+	assert_int_equal(stream_find(jumbled, 205), 0);
+	close(sample.fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_flipped_bit_is_named_and_costs_at_most_one_chunk),
+		cmocka_unit_test(chunks_whose_times_go_back_are_held_in_order),
 		cmocka_unit_test(a_cut_at_any_byte_is_named_and_loses_chunks_one_by_one),
 	};
 
