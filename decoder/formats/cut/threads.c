@@ -131,6 +131,18 @@ static void take_turn(const struct writer *writer, struct lane *lane, const stru
 	lane->thread = span->thread;
 }
 
+/* Times are estimated within a unit, so user code that runs into a new one does so in the cut too. */
+static void keep_unit_start(struct lane *lane, const struct span *first)
+{
+	if (!lane->encoder.running || !lane->encoder.timed || first->state != SPAN_RUNNING ||
+	    ip_is_kernel(first->ip | lane->encoder.ip))
+		return;
+	encoder_arrive(&lane->encoder, first->ip);
+	hand_over(lane);
+	cutter_flush(lane->cutter, first->start_tsc);
+	encoder_tick(&lane->encoder, first->start_tsc, TICK_FIRM);
+}
+
 static void write_gap(struct lane *lane, const struct span *gap, uint64_t from_tsc, uint64_t to_tsc)
 {
 	lane->end_tsc = from_tsc;
@@ -159,6 +171,8 @@ static void write_part(struct writer *writer, const struct flow *flow, const str
 		return;
 	}
 	selection_clip(part, flow, span, &first_insn, &end_insn);
+	if (span == flow->spans && part->from_tsc == span->start_tsc)
+		keep_unit_start(lane, span);
 	if (part->from_tsc == span->start_tsc || span->state == SPAN_GAP)
 		enter_span(writer, &lane->encoder, flow, span);
 	encoder_sync(&lane->encoder);
