@@ -38,18 +38,16 @@ struct look {
 static void record_visit(void *context, const struct perf_record *record)
 {
 	struct look *look = context;
-	struct reader r = reader_over(record->body, "AUX record");
+	struct aux_record *aux = &look->stream->last_record;
 
 	look->lost_records |= record->type == PERF_RECORD_LOST;
 	if (record->type != PERF_RECORD_AUX)
 		return;
-
-	uint64_t offset = reader_le64(&r), size = reader_le64(&r), flags = reader_le64(&r);
-
-	if (size)
+	*aux = aux_record_read(record->body, aux);
+	if (aux->size_bytes)
 		look->stream->published_tsc = conversion_tsc(&look->conversion, record->time_ns);
-	if (flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL))
-		lose_at(look->stream, offset + size);
+	if (aux->ends_in_loss)
+		lose_at(look->stream, aux->end_offset);
 }
 
 void pt_stream_look(struct pt_stream *stream)

@@ -1,6 +1,7 @@
 /* Drains a streaming event into a writer, with every hole and loss in its place. One thread per stream. */
 #pragma once
 
+#include "bundle/aux_record.h"
 #include "recorder/pt_event.h"
 #include "recorder/pt_writer.h"
 
@@ -10,6 +11,7 @@ struct pt_stream {
 	Timebase *timebase;
 	uint64_t head, tail;
 	uint64_t published_tsc;
+	struct aux_record last_record;
 	GQueue marks; /* what happened at positions not yet reached, oldest first */
 	bool stalled; /* the buffer was full, and the kernel does not start again by itself */
 	uint64_t losses;

@@ -1,5 +1,6 @@
 #include "decoder/formats/import/perf_aux.h"
 
+#include "bundle/aux_record.h"
 #include "bundle/psb.h"
 #include "bundle/search.h"
 #include "decoder/formats/import/bare_pt.h"
@@ -17,6 +18,7 @@ struct PerfAux {
 	GArray *pieces;
 	GArray *losses; /* struct aux_stop: the buffer was full */
 	GArray *pauses; /* the same, in snapshot mode: every stop */
+	struct aux_record last_record;
 	struct aux_stop last_stop;
 	size_t largest_piece_bytes;
 };
@@ -56,17 +58,15 @@ void perf_aux_add_piece(PerfAux *aux, const struct aux_piece *piece)
 
 void perf_aux_add_stop(PerfAux *aux, const struct perf_event *event)
 {
-	struct reader r = reader_over(event->body, "AUX record");
-	uint64_t offset = reader_le64(&r);
-	struct aux_stop stop = { offset + reader_le64(&r), event->tsc };
-	uint64_t flags = reader_le64(&r);
+	struct aux_record record = aux->last_record = aux_record_read(event->body, &aux->last_record);
+	struct aux_stop stop = { record.end_offset, event->tsc };
 	bool repeats_loss =
 		aux->losses->len &&
 		g_array_index(aux->losses, struct aux_stop, aux->losses->len - 1).offset == stop.offset;
 
-	if (flags & PERF_AUX_FLAG_OVERWRITE)
+	if (record.flags & PERF_AUX_FLAG_OVERWRITE)
 		g_array_append_val(aux->pauses, stop);
-	else if ((flags & PERF_AUX_FLAG_TRUNCATED) && !repeats_loss)
+	else if (record.ends_in_loss && !repeats_loss)
 		g_array_append_val(aux->losses, stop);
 	aux->last_stop = stop;
 }
