@@ -11,6 +11,7 @@
 enum property_type {
 	AS_STRING,
 	AS_BOOL,
+	AS_OPTIONAL_BOOL,
 	AS_NUMBER,
 	AS_DECIMAL,
 	AS_HEX
@@ -50,6 +51,7 @@ static const struct property manifest_properties[] = {
 	{ "pt", "user", AS_BOOL, IN_MANIFEST(traces_user) },
 	{ "pt", "kernel", AS_BOOL, IN_MANIFEST(traces_kernel) },
 	{ "pt", "filtered", AS_BOOL, IN_MANIFEST(filtered) },
+	{ "pt", "stops_before_switches", AS_OPTIONAL_BOOL, IN_MANIFEST(stops_before_switches) },
 	{ "pt", "per_thread", AS_BOOL, IN_MANIFEST(per_thread) },
 	{ "pt", "stack_switch_ip", AS_HEX, IN_MANIFEST(stack_switch_ip) },
 	{ 0 },
@@ -137,7 +139,7 @@ static cJSON *value_format(enum property_type type, const void *value)
 
 		return cJSON_CreateString(text);
 	}
-	if (type == AS_BOOL)
+	if (type == AS_BOOL || type == AS_OPTIONAL_BOOL)
 		return cJSON_CreateBool(*(const bool *)value);
 	if (type == AS_NUMBER)
 		return cJSON_CreateNumber(*(const uint32_t *)value);
@@ -217,8 +219,9 @@ static bool value_parse(enum property_type type, const cJSON *item, void *value)
 		*(char **)value = g_strdup(text);
 		return text;
 	case AS_BOOL:
+	case AS_OPTIONAL_BOOL:
 		*(bool *)value = cJSON_IsTrue(item);
-		return cJSON_IsBool(item);
+		return cJSON_IsBool(item) || (!item && type == AS_OPTIONAL_BOOL);
 	case AS_NUMBER:
 		*(uint32_t *)value = number >= 0 && number <= UINT32_MAX ? (uint32_t)number : 0;
 		return *(uint32_t *)value == number;

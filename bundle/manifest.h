@@ -54,6 +54,8 @@ struct manifest {
 	uint64_t pt_config;
 	bool traces_user, traces_kernel; /* both false without PT */
 	bool filtered; /* by cgroup, task or address: a thread can run untraced on a traced lane */
+	bool stops_before_switches; /* where a switch stops the trace, its record is no earlier than the stop
+				     */
 	bool per_thread; /* lanes are threads, not CPUs */
 	uint64_t stack_switch_ip; /* of __switch_to_asm, or 0 */
 

@@ -110,7 +110,8 @@ static void builder_init(struct builder *builder, Decoder *decoder, struct flow 
 		.owners = { .slices = decoder->slices,
 			    .feed = &builder->feed,
 			    .tape = &builder->tape,
-			    .switch_ticks = timebase_ticks(&trace->timebase, SWITCH_MAX_NS) },
+			    .switch_ticks = timebase_ticks(&trace->timebase, SWITCH_MAX_NS),
+			    .stops_before_switches = trace->manifest->stops_before_switches },
 	};
 	flow->period_ticks = builder->feed.clock.period >> PERIOD_SHIFT;
 	flow->statistics.skipped_bytes += builder->feed.at - packets;

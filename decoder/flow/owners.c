@@ -63,7 +63,10 @@ static void begin_chain(struct owners *owners, int32_t low, int32_t high)
 	owners->first_span = owners->tape->spans->len;
 }
 
-/* A stack switch that is long overdue cannot still be to come: it was before the chain began. */
+/*
+ * A stack switch that is long overdue cannot still be to come: it was before the chain began. Nor can one
+ * whose record the old thread's trace would have stopped before.
+ */
 static void rule_out_pending_switch(struct owners *owners)
 {
 	const struct span *first =
@@ -74,9 +77,10 @@ static void rule_out_pending_switch(struct owners *owners)
 		return;
 
 	uint64_t record_tsc = slice_at(owners->slices, owners->low + 1)->start_tsc;
+	bool stopped = owners->stops_before_switches && tape_last(owners->tape)->span.state == SPAN_PAUSED;
 
 	if (record_tsc <= flow_earliest_tsc(flow, first->first_tick) &&
-	    (tally_insns(owners->tape->tally) - first->first_insn > SWITCH_MAX_INSNS ||
+	    (stopped || tally_insns(owners->tape->tally) - first->first_insn > SWITCH_MAX_INSNS ||
 	     owners->feed->clock.tsc - record_tsc > owners->switch_ticks))
 		owners->low++;
 }

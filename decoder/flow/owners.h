@@ -13,6 +13,7 @@ struct owners {
 	struct tape *tape;
 	uint64_t
 		switch_ticks; /* the longest that the kernel takes from a switch record to the stack switch */
+	bool stops_before_switches; /* the manifest's */
 
 	bool open; /* there is a chain */
 	bool lost; /* it began at a stack switch that no record tells of */

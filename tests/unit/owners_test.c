@@ -257,6 +257,25 @@ static void the_owner_outlasts_a_stop_and_start_in_the_kernel(void **state G_GNU
 	scene_expect(scene, "@7 1000 1001 k0 @8 k7 [interrupt] k8 1000 [interrupt]");
 }
 
+/* Thread 7 would not have been traced past its record, except on the way to a stack switch. */
+static void a_tasks_trace_that_stops_without_a_switch_is_the_new_threads(void **state G_GNUC_UNUSED)
+{
+	for (int known = 0; known < 2; known++) {
+		g_autoptr(Scene) scene = two_threads_and_kernel();
+
+		scene->manifest->filtered = true;
+		scene->manifest->stops_before_switches = known;
+		scene_switch(scene, 90, 7, 8);
+		scene_emit(scene, "psb tsc=100 tma=25,0 mode=64 fup=" K "0005 psbend tip=" K "0005 fup=" K
+				  "0005 pgd mtc=26");
+
+		g_autofree char *played = scene_play(scene);
+
+		assert_int_equal(strstr(played, "@8 k5") != NULL, known);
+		assert_int_equal(strstr(played, "[owner unknown]") != NULL, !known);
+	}
+}
+
 int main(void)
 {
 	static const struct CMUnitTest tests[] = {
@@ -271,6 +290,7 @@ int main(void)
 		cmocka_unit_test(with_kernel_trace_the_owner_changes_at_the_stack_switch),
 		cmocka_unit_test(switches_within_one_period_pair_in_order),
 		cmocka_unit_test(a_trace_may_start_between_the_record_and_the_stack_switch),
+		cmocka_unit_test(a_tasks_trace_that_stops_without_a_switch_is_the_new_threads),
 		cmocka_unit_test(a_stack_switch_without_a_record_has_no_owner),
 		cmocka_unit_test(the_return_stack_is_the_cpus_and_the_code_is_the_threads),
 		cmocka_unit_test(code_at_one_address_is_chosen_by_time),

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <gelf.h>
 
+#include "bundle/aux_record.h"
 #include "recorder/address_space.h"
 #include "recorder/descriptor.h"
 #include "recorder/elf_file.h"
@@ -214,6 +215,23 @@ static void overwriting_waits_after_a_trigger_only_if_asked(G_GNUC_UNUSED void *
 	assert_int_equal(after_ns_with("--after 5ms --overwrite"), 5000000);
 }
 
+/* Offsets, sizes and flags like those that a reader finds after a stall. */
+static void a_short_record_after_a_truncation_is_a_loss_too(G_GNUC_UNUSED void **state)
+{
+	static const uint64_t records[][3] = { { 0x80c0, 0x2000, 0 },
+					       { 0xa0c0, 0x1f40, PERF_AUX_FLAG_TRUNCATED },
+					       { 0xc000, 0xf0, 0 },
+					       { 0xc0f0, 0x2000, 0 },
+					       { 0xe0f0, 0xa70, 0 } };
+	struct aux_record record = { 0 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(records); i++) {
+		record = aux_record_read((struct bytes){ (const uint8_t *)records[i], sizeof(records[i]) },
+					 &record);
+		assert_int_equal(record.ends_in_loss, i == 1 || i == 2);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -221,6 +239,7 @@ int main(void)
 		cmocka_unit_test(a_jitdump_record_without_a_size_is_refused),
 		cmocka_unit_test(a_checkpoint_holds_only_what_is_still_there),
 		cmocka_unit_test(kallsyms_gives_the_kernel_modules_and_generated_code),
+		cmocka_unit_test(a_short_record_after_a_truncation_is_a_loss_too),
 		cmocka_unit_test(hidden_addresses_give_no_code),
 		cmocka_unit_test(a_file_without_its_debug_ranges_keeps_its_code_and_names),
 		cmocka_unit_test(overwriting_waits_after_a_trigger_only_if_asked),

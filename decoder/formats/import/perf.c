@@ -189,7 +189,8 @@ static struct error *take_trace(void *context, const struct perf_event *event, s
 				 MANIFEST_MAX_LANES);
 	perf_aux_add_piece(buffer->aux, &piece);
 	s->has_trace |= trace.size > 0;
-	s->manifest->filtered |= !s->manifest->per_thread && tid != TID_UNKNOWN;
+	s->manifest->stops_before_switches |= !s->manifest->per_thread && tid != TID_UNKNOWN;
+	s->manifest->filtered |= s->manifest->stops_before_switches;
 	return reader_finish(&r);
 }
 
