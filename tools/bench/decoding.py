@@ -5,7 +5,7 @@ import os
 import statistics
 import tempfile
 from pathlib import Path
-from typing import Iterator
+from typing import Any, Iterator
 
 from tools.bench import recordings
 from tools.bench.measure import cost, cost_once, instructions, output_of, rows
@@ -15,6 +15,8 @@ from tools.project import BUILD, FLIGHTPT
 
 # perf prints a few million instructions a second, so it gets a shorter recording.
 SHRINK_FOR_PERF = 50
+# perf reports mismatches where libipt has none, and skips instructions at each.
+PERF_TOLERANCE = 0.01
 HTR_WINDOW = "100ms"
 
 
@@ -29,8 +31,12 @@ def against_libipt(workloads: list[Workload]) -> Iterator[Result]:
     yield Result("geometric mean", statistics.geometric_mean(ratios), Target(15, 30))
 
 
+def _libipt(bundle: Path) -> Any:
+    return json.loads(output_of(BUILD / "bench/libipt-blocks", bundle))
+
+
 def _against_libipt(bundle: Path) -> Result:
-    peer = json.loads(output_of(BUILD / "bench/libipt-blocks", bundle))
+    peer = _libipt(bundle)
     count = instructions(bundle)
     check_counts_agree(bundle.stem, count, peer["instructions"])
     ours = cost(FLIGHTPT, "threads", bundle, "-j", 1).cpu_s
@@ -86,7 +92,9 @@ def against_perf(workloads: list[Workload]) -> Iterator[Result]:
         bundle = recordings.imported(recording)
         perf = ["perf", "--buildid-dir", recording / "code", "script"]
         perf += ["-i", recording / "data"]
-        check_counts_agree(workload.name, instructions(bundle), _perf_count(perf))
+        count = instructions(bundle)
+        check_counts_agree(workload.name, count, _libipt(bundle)["instructions"])
+        check_counts_agree(workload.name, count, _perf_count(perf), PERF_TOLERANCE)
         for command, option in (("calls", "--call-trace"), ("insns", "--itrace=i1i")):
             theirs = cost(*perf, option).cpu_s
             ours = cost(FLIGHTPT, command, bundle, "-j", 1).cpu_s

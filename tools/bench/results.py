@@ -34,7 +34,9 @@ class Result:
         return f"  {self.label:<34}{figure} {verdict:<7}{self.detail}".rstrip()
 
 
-def check_counts_agree(label: str, ours: int, theirs: int) -> None:
+def check_counts_agree(
+    label: str, ours: int, theirs: int, tolerance: float = COUNT_TOLERANCE
+) -> None:
     """A ratio of speeds means nothing unless both did the same work."""
-    if abs(ours - theirs) > COUNT_TOLERANCE * theirs:
+    if abs(ours - theirs) > tolerance * theirs:
         sys.exit(f"{label}: flightpt finds {ours:,} instructions, its peer {theirs:,}")
