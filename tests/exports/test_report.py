@@ -35,7 +35,10 @@ class Page:
         )
 
     def flame(self, name):
-        return self.all("#flames div")[self.texts("#flames div").index(name)]
+        """A narrow one has no label, and a stalled host makes most of them narrow."""
+        boxes = "[...document.querySelectorAll('#flames div')]"
+        script = f"return {boxes}.find(box => box.flame.name === arguments[0])"
+        return self.browser.execute_script(script, name)
 
     def pointer(self):
         return webdriver.ActionChains(self.browser, duration=0)
