@@ -25,8 +25,12 @@ snap cgroup
 stop
 
 start /tmp/budget --user --cpu-budget 1 --size 100M
-"$subject" churn 6000000
-flightpt-rec status --ring "$ring" --json >shed.json
+# On a fast host one round fits in what the budget has saved up.
+for _ in $(seq 20); do
+	"$subject" churn 6000000
+	flightpt-rec status --ring "$ring" --json >shed.json
+	if grep -q '"shed_segments":[1-9]' shed.json; then break; fi
+done
 snap shed
 stop
 
