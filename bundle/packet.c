@@ -2,7 +2,6 @@
 
 #include "bundle/psb.h"
 
-#define EXTENDED_OPCODE 0x02
 #define CYC_MAX_BYTES 10
 #define FUP_FOLLOWS 0x80
 #define MODE_TSX_ABORT 2
@@ -12,7 +11,7 @@ struct shape {
 	uint8_t size_bytes;
 };
 
-/* By the byte after EXTENDED_OPCODE. */
+/* By the byte after OPCODE_EXTENDED. */
 static const struct shape extended_shapes[256] = {
 	[0x82] = { PACKET_PSB, PSB_BYTES }, [0x23] = { PACKET_PSBEND, 2 }, [0xf3] = { PACKET_OVF, 2 },
 	[0xa3] = { PACKET_TNT, 8 },	    [0x43] = { PACKET_PIP, 8 },	   [0x03] = { PACKET_CBR, 4 },
@@ -65,28 +64,42 @@ static struct packet cyc_parse(struct bytes bytes)
 	return packet;
 }
 
+/* Up to 8 of the first `size` bytes. */
+static uint64_t payload_of(struct bytes rest, size_t size)
+{
+	uint64_t payload = 0;
+
+	if (G_LIKELY(rest.size >= sizeof(payload)))
+		return load_le64(rest.data) & (size < sizeof(payload) ? (1ULL << 8 * size) - 1 : UINT64_MAX);
+	while (size--)
+		payload = payload << 8 | rest.data[size];
+	return payload;
+}
+
 struct packet packet_parse(struct bytes bytes)
 {
-	if (bytes.size == 0 || (bytes.size == 1 && bytes.data[0] == EXTENDED_OPCODE))
+	if (bytes.size == 0 || (bytes.size == 1 && bytes.data[0] == OPCODE_EXTENDED))
 		return (struct packet){ .type = PACKET_CUT };
 
 	uint8_t first = bytes.data[0];
 
-	if (first > EXTENDED_OPCODE && !(first & 1))
+	if (first > OPCODE_EXTENDED && !(first & 1))
 		return (struct packet){ PACKET_TNT, first, 1, first >> 1 };
+	if (first == 0 && bytes.size >= sizeof(uint64_t))
+		return (struct packet){ .type = PACKET_PAD, .size_bytes = padding_bytes(bytes.data) };
 	if ((first & 3) == 3)
 		return cyc_parse(bytes);
 
-	size_t opcode_bytes = first == EXTENDED_OPCODE ? 2 : 1;
-	struct shape shape = first == EXTENDED_OPCODE ? extended_shapes[bytes.data[1]] : basic_shape(first);
+	size_t opcode_bytes = first == OPCODE_EXTENDED ? 2 : 1;
+	struct shape shape = first == OPCODE_EXTENDED ? extended_shapes[bytes.data[1]] : basic_shape(first);
 	struct packet packet = { shape.type, bytes.data[opcode_bytes - 1], shape.size_bytes, 0 };
 
 	if (shape.type == PACKET_BAD || shape.size_bytes == 0)
 		return (struct packet){ .type = PACKET_BAD };
 	if (shape.size_bytes > bytes.size)
 		return (struct packet){ .type = PACKET_CUT };
-	for (size_t i = MIN(shape.size_bytes, opcode_bytes + sizeof(packet.payload)); i > opcode_bytes; i--)
-		packet.payload = packet.payload << 8 | bytes.data[i - 1];
+	packet.payload = payload_of((struct bytes){ bytes.data + opcode_bytes, bytes.size - opcode_bytes },
+				    shape.size_bytes - opcode_bytes);
 	if ((packet.type == PACKET_TNT && !packet.payload) ||
 	    (packet.type == PACKET_PSB && psb_find((struct bytes){ bytes.data, PSB_BYTES }) != 0))
 		return (struct packet){ .type = PACKET_BAD };

@@ -3,10 +3,19 @@
 
 #include "bundle/reader.h"
 
+/* For code that cannot afford packet_parse(). An extended opcode is its two bytes in little-endian order. */
+#define OPCODE_EXTENDED 0x02
+#define OPCODE_TIP 0x0d /* in the low five bits */
+#define OPCODE_MTC 0x59
+#define OPCODE_PIP 0x4302
+#define OPCODE_OVF 0xf302
+#define MTC_BYTES 2
+#define PIP_BYTES 8
+
 enum packet_type {
 	PACKET_BAD, /* no packet starts with these bytes */
 	PACKET_CUT, /* the bytes end inside it */
-	PACKET_PAD,
+	PACKET_PAD, /* or several */
 	PACKET_TNT, /* payload: the bits, oldest first, below a leading 1 */
 	PACKET_TIP, /* payload of these four: see packet_ip() */
 	PACKET_PGE,
@@ -41,6 +50,12 @@ struct packet {
 	uint32_t size_bytes;
 	uint64_t payload; /* up to the first 8 bytes after the opcode */
 };
+
+/* How many of the next 7 bytes are PADs. It reads 8. */
+static inline size_t padding_bytes(const uint8_t *bytes)
+{
+	return (unsigned int)__builtin_ctzll(load_le64(bytes) | 1ULL << 56) / 8;
+}
 
 /* The packet at the start of `bytes`. */
 struct packet packet_parse(struct bytes bytes);

@@ -99,6 +99,7 @@ bool psb_parse(struct bytes bytes, struct psb_status *out)
 		default:
 			if (out->in_guest)
 				*out = (struct psb_status){ .in_guest = true };
+			out->size_bytes = packet.type == PACKET_PSBEND ? r.offset + packet.size_bytes : 0;
 			return true;
 		}
 		reader_bytes(&r, packet.size_bytes);

@@ -15,6 +15,7 @@ struct psb_status {
 	bool in_guest; /* a virtual machine was running: its TSC and its address are left out */
 	uint64_t tsc; /* the low 56 bits */
 	uint64_t ip;
+	size_t size_bytes; /* with its PSBEND; 0 without one */
 };
 
 /* Reads the PSB+ at the start of `bytes`. Returns false if the bytes end before it does. */

@@ -11,7 +11,7 @@ $(BUILD)/flightpt: $(call objects,decoder/cli/*.c) $(LIBRARY_OBJECTS) $(BUNDLE_O
 	$(LINK) $^ $(LIBRARY_LIBS) $(BUNDLE_LIBS) -o $@
 
 # Joining neighbouring fields into vectors makes the stack pass wait for its own stores.
-$(call objects,decoder/threads/stack/*.c decoder/analysis/*.c decoder/formats/export/flames.c): \
+$(call objects,decoder/flow/*.c decoder/threads/stack/*.c decoder/analysis/*.c decoder/formats/export/flames.c): \
 	PROJECT_CFLAGS += -fno-tree-slp-vectorize
 
 $(call objects,decoder/formats/report/page.c): $(wildcard decoder/formats/report/page/*)

@@ -7,6 +7,7 @@ void flow_statistics_add(struct flow_statistics *sum, const struct flow_statisti
 {
 	sum->segments += more->segments;
 	sum->libipt_segments += more->libipt_segments;
+	sum->sketched_steps += more->sketched_steps;
 	sum->time_corrections += more->time_corrections;
 	sum->skipped_bytes += more->skipped_bytes;
 }

@@ -22,15 +22,10 @@ static bool has_view(const struct builder *builder)
 	return builder->in_kernel || builder->user_thread;
 }
 
-static bool has_48_bits(uint64_t ip)
-{
-	return (ip + (1ULL << 47)) >> 48 == 0;
-}
-
 static void locate(struct builder *builder)
 {
 	const struct view *view = &builder->views[builder->in_kernel];
-	struct target *target = target_slot(builder->targets, builder->ip);
+	const struct target *target = target_slot(builder->targets, builder->ip);
 	struct mapping mapping;
 
 	builder->position = (struct position){ NODE_NONE, 0 };
@@ -39,12 +34,9 @@ static void locate(struct builder *builder)
 	builder_update_view(builder);
 	if (target->ip == builder->ip && target->view_tag == view->tag) {
 		builder->position = place_position(target->place);
-	} else if (view_find(view, &builder->feed, builder->ip, &mapping) && mapping.image &&
-		   mapping.image->content) {
-		builder->position = graph_position(builder->trace->graph, &mapping, builder->ip);
-		if (view->tag != VIEW_UNSETTLED && builder->position.node != NODE_NONE &&
-		    has_48_bits(builder->ip))
-			*target = (struct target){ builder->ip, view->tag, place_of(builder->position, 0) };
+	} else if (view_find(view, &builder->feed, builder->ip, &mapping)) {
+		builder->position = targets_learn(builder->targets, builder->trace->graph, view->tag,
+						  &mapping, builder->ip);
 	}
 }
 
@@ -168,14 +160,14 @@ void builder_pause(struct builder *builder, enum span_event event, uint64_t ip)
 	owners_close(&builder->owners);
 }
 
-void builder_begin_segment(struct builder *builder, const uint8_t *end)
+void builder_begin_segment(struct builder *builder, const struct segment *segment)
 {
 	bool first = !tape_last(&builder->tape);
-	uint64_t before_tsc = builder->feed.clock.packet_tsc, ip;
+	uint64_t before_tsc = builder->feed.clock.packet_tsc, ip = segment->status.ip;
 
-	builder->feed.segment_end = end;
+	builder->feed.segment_end = segment->end;
 	builder->last_gap = (struct span){ 0 };
-	if (!feed_synchronise(&builder->feed, &ip)) {
+	if (!feed_synchronise(&builder->feed, &segment->status)) {
 		if (first || builder_state(builder) != SPAN_PAUSED || builder->feed.in_guest)
 			builder_pause(builder, first ? EVENT_NONE : EVENT_PAUSE, 0);
 	} else if (builder->tape.running) {

@@ -6,20 +6,9 @@
 #pragma once
 
 #include "decoder/flow/owners.h"
+#include "decoder/flow/segment.h"
+#include "decoder/flow/targets.h"
 #include "decoder/flow/view.h"
-
-/* A direct-mapped cache of the positions that branches have led to. It holds 48-bit addresses only. */
-#define TARGET_CACHE_BITS 14
-struct target {
-	uint64_t ip;
-	uint64_t view_tag;
-	uint64_t place;
-} __attribute__((aligned(32)));
-
-static inline struct target *target_slot(struct target *targets, uint64_t ip)
-{
-	return &targets[(ip * 0x9e3779b97f4a7c15) >> (64 - TARGET_CACHE_BITS)];
-}
 
 struct builder {
 	const Trace *trace;
@@ -44,8 +33,8 @@ static inline enum span_state builder_state(const struct builder *builder)
 	return tape_last(&builder->tape)->span.state;
 }
 
-/* Reads the PSB+ of the segment that ends at `end`, and takes on the state that it gives. */
-void builder_begin_segment(struct builder *builder, const uint8_t *end);
+/* Reads the PSB+ of the segment at the feed, and takes on the state that it gives. */
+void builder_begin_segment(struct builder *builder, const struct segment *segment);
 
 /* While running. */
 void builder_jump(struct builder *builder, uint64_t ip);

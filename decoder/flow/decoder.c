@@ -1,8 +1,8 @@
 #include "decoder/flow/decoder.h"
 
-#include "bundle/psb.h"
 #include "decoder/flow/reference.h"
 #include "decoder/flow/settle.h"
+#include "decoder/flow/sketcher.h"
 
 #define UNIT_MAX_BYTES (2 * CHUNK_MAX_BYTES)
 #define SWITCH_MAX_NS 1000000
@@ -12,9 +12,10 @@ struct Decoder {
 	struct cpu_habits habits;
 	struct stride_table strides;
 	struct target *targets;
+	Sketcher *sketcher; /* NULL on a CPU that cannot run the lexer */
 	struct transcript transcript;
 	GByteArray *packets;
-	GArray *spans, *slices, *outages;
+	GArray *segments, *spans, *slices, *outages;
 };
 
 Decoder *decoder_new(const Trace *trace)
@@ -26,11 +27,15 @@ Decoder *decoder_new(const Trace *trace)
 		.habits = cpu_habits_of(trace->manifest),
 		.targets = g_aligned_alloc0(1U << TARGET_CACHE_BITS, sizeof(struct target), 64),
 		.packets = g_byte_array_sized_new(2 * CHUNK_TARGET_BYTES),
+		.segments = g_array_new(FALSE, FALSE, sizeof(struct segment)),
 		.spans = g_array_new(FALSE, FALSE, sizeof(struct draft_span)),
 		.slices = g_array_new(FALSE, FALSE, sizeof(struct slice)),
 		.outages = g_array_new(FALSE, FALSE, sizeof(struct outage)),
 	};
 	stride_table_init(&decoder->strides);
+	if (lexer_is_supported())
+		decoder->sketcher =
+			sketcher_new((struct atlas){ trace, decoder->targets, &decoder->strides });
 	transcript_init(&decoder->transcript);
 	return decoder;
 }
@@ -40,9 +45,11 @@ void decoder_free(Decoder *decoder)
 	if (!decoder)
 		return;
 	stride_table_clear(&decoder->strides);
+	sketcher_free(decoder->sketcher);
 	transcript_clear(&decoder->transcript);
 	g_aligned_free(decoder->targets);
 	g_byte_array_unref(decoder->packets);
+	g_array_unref(decoder->segments);
 	g_array_unref(decoder->spans);
 	g_array_unref(decoder->slices);
 	g_array_unref(decoder->outages);
@@ -86,8 +93,7 @@ static enum gap_cause read_fenced_packets(Decoder *decoder, Stream *stream, stru
 	GByteArray *packets = decoder->packets;
 	size_t size = packets->len;
 
-	memset(g_byte_array_set_size(packets, size + STRIDE_FENCE_BYTES)->data + size, STRIDE_FENCE,
-	       STRIDE_FENCE_BYTES);
+	memset(g_byte_array_set_size(packets, size + LEXER_SLACK)->data + size, STRIDE_FENCE, LEXER_SLACK);
 	g_byte_array_set_size(packets, size);
 	return missing;
 }
@@ -117,26 +123,34 @@ static void builder_init(struct builder *builder, Decoder *decoder, struct flow 
 	flow->statistics.skipped_bytes += builder->feed.at - packets;
 }
 
-/* The segment at the feed. The last one ends as `tail` says. */
-static struct segment segment_ahead(const struct feed *feed, struct segment tail)
+/* Lists the segments from the feed on. The last one ends as `tail` says. */
+static void find_segments(const struct feed *feed, struct segment tail, GArray *segments)
 {
-	const uint8_t *body = feed->at + PSB_BYTES;
-	const uint8_t *end = body + psb_find((struct bytes){ body, feed->end - body });
-	struct psb_status next;
+	g_array_set_size(segments, 0);
+	for (const uint8_t *start = feed->at; start < feed->end; start = tail.end) {
+		const uint8_t *body = start + PSB_BYTES;
 
-	if (end == feed->end)
-		return tail;
-	psb_parse((struct bytes){ end, feed->end - end }, &next);
-	return (struct segment){ end, next.has_ip, next.ip };
+		tail.start = start;
+		tail.end = body + psb_find((struct bytes){ body, feed->end - body });
+		psb_parse((struct bytes){ start, tail.end - start }, &tail.status);
+		if (segments->len) {
+			struct segment *before = &g_array_index(segments, struct segment, segments->len - 1);
+
+			before->has_next_ip = tail.status.has_ip;
+			before->next_ip = tail.status.ip;
+		}
+		g_array_append_val(segments, tail);
+	}
 }
 
-static bool try_walker(Decoder *decoder, struct builder *builder, const struct segment *segment)
+static bool try_walker(Decoder *decoder, Sketcher *sketcher, struct builder *builder,
+		       const struct segment *segment)
 {
 	struct flow *flow = builder->tape.flow;
 	const struct builder checkpoint = *builder;
 	size_t steps = flow->step_count, ticks = flow->tick_count, spans = decoder->spans->len;
 
-	if (walker_run(&decoder->strides, builder, segment))
+	if (walker_run(&decoder->strides, sketcher ? sketcher_next(sketcher) : NULL, builder, segment))
 		return true;
 	*builder = checkpoint;
 	flow->step_count = steps;
@@ -149,16 +163,20 @@ static void decode_segments(Decoder *decoder, struct builder *builder, enum engi
 			    struct segment tail)
 {
 	struct flow_statistics *statistics = &builder->tape.flow->statistics;
+	Sketcher *sketcher = engine == ENGINE_WALKER ? decoder->sketcher : NULL;
 
-	while (builder->feed.at < builder->feed.end) {
-		struct segment segment = segment_ahead(&builder->feed, tail);
+	find_segments(&builder->feed, tail, decoder->segments);
+	if (sketcher)
+		sketcher_begin(sketcher, &builder->tape.flow->unit, decoder->segments, decoder->slices);
+	for (size_t i = 0; i < decoder->segments->len; i++) {
+		const struct segment *segment = &g_array_index(decoder->segments, struct segment, i);
 
 		statistics->segments++;
-		if (engine == ENGINE_LIBIPT || !try_walker(decoder, builder, &segment)) {
+		if (engine == ENGINE_LIBIPT || !try_walker(decoder, sketcher, builder, segment)) {
 			statistics->libipt_segments++;
-			reference_run(&decoder->transcript, builder, &segment);
+			reference_run(&decoder->transcript, builder, segment);
 		}
-		builder->feed.at = segment.end;
+		builder->feed.at = segment->end;
 	}
 	statistics->time_corrections += builder->feed.clock.corrections;
 }
@@ -187,8 +205,8 @@ static void decode_packets(Decoder *decoder, struct builder *builder, enum engin
 	size_t end = unit->first_chunk + unit->chunks;
 	enum gap_cause missing = read_fenced_packets(decoder, stream, flow);
 	const struct chunk *last = stream_chunk(stream, end - 1);
-	struct segment tail = { decoder->packets->data + decoder->packets->len,
-				!missing && (last->flags & CHUNK_HAS_NEXT_IP), last->next_ip };
+	struct segment tail = { .has_next_ip = !missing && (last->flags & CHUNK_HAS_NEXT_IP),
+				.next_ip = last->next_ip };
 
 	builder_init(builder, decoder, flow);
 	decode_segments(decoder, builder, engine, tail);

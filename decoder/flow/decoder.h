@@ -7,6 +7,7 @@ typedef struct Decoder Decoder;
 
 enum engine {
 	ENGINE_WALKER, /* with libipt for the segments that it cannot take */
+	ENGINE_WALKER_ALONE, /* the same without sketches, as on a CPU that cannot run the lexer */
 	ENGINE_LIBIPT,
 };
 

@@ -1,7 +1,5 @@
 #include "decoder/flow/feed.h"
 
-#include "bundle/psb.h"
-
 /* The CPU drops an MTC now and then, but not this many in a row without an OVF. */
 #define MTC_SILENCE_PERIODS 32
 #define MTC_TURN_PERIODS 256
@@ -134,15 +132,13 @@ struct flow_packet feed_next(struct feed *feed)
 	return next;
 }
 
-bool feed_synchronise(struct feed *feed, uint64_t *out_ip)
+bool feed_synchronise(struct feed *feed, const struct psb_status *status)
 {
-	struct psb_status status;
 	enum packet_type type;
 
-	psb_parse((struct bytes){ feed->at, feed->segment_end - feed->at }, &status);
 	feed->at += MIN(PSB_BYTES, feed->segment_end - feed->at);
 	feed->last_ip = 0;
-	feed->in_guest = status.in_guest;
+	feed->in_guest = status->in_guest;
 	feed->tape->synchronising = true;
 	do
 		type = feed_next(feed).packet.type;
@@ -153,9 +149,8 @@ bool feed_synchronise(struct feed *feed, uint64_t *out_ip)
 
 	struct feed scout = feed_scout(feed);
 
-	*out_ip = status.ip;
 	/* Erratum BDM70: a PSB+ just before tracing starts has the address already. */
-	return status.has_ip && feed_next(&scout).packet.type != PACKET_PGE;
+	return status->has_ip && feed_next(&scout).packet.type != PACKET_PGE;
 }
 
 uint64_t feed_safe_before(const struct feed *feed, uint64_t tsc)

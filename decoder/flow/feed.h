@@ -1,6 +1,7 @@
 /* Reads a unit's packets in order. It deals with timing and status itself, and hands on those about flow. */
 #pragma once
 
+#include "bundle/psb.h"
 #include "decoder/flow/errata.h"
 #include "decoder/flow/packet_clock.h"
 #include "decoder/flow/tape.h"
@@ -66,8 +67,8 @@ static inline struct feed feed_scout(const struct feed *feed)
 	return scout;
 }
 
-/* Reads the PSB+ that starts a segment. Returns true, with the address, if tracing is on there. */
-bool feed_synchronise(struct feed *feed, uint64_t *out_ip);
+/* Reads the PSB+ that starts a segment. Returns true if tracing is on there. */
+bool feed_synchronise(struct feed *feed, const struct psb_status *status);
 
 /* Until the clock reads this, `tsc` is surely beyond the horizon. */
 uint64_t feed_safe_before(const struct feed *feed, uint64_t tsc);

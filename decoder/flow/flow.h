@@ -80,6 +80,7 @@ struct tick {
 struct flow_statistics {
 	uint64_t segments;
 	uint64_t libipt_segments; /* those that the walker handed over */
+	uint64_t sketched_steps;
 	uint64_t time_corrections; /* times that would have gone back */
 	uint64_t skipped_bytes; /* on the way to a PSB */
 };

@@ -57,13 +57,13 @@ Graph *graph_new(uint64_t stack_switch_ip)
 	uint32_t node_room = pages_afford(MAX_NODES, sizeof(struct node), 4);
 
 	graph->nodes = pages_reserve(node_room * sizeof(struct node));
-	graph->nodes[NODE_NONE].kind = NODE_INVALID;
+	graph->nodes[NODE_NONE].kind = graph->nodes[NODE_NOWHERE].kind = NODE_INVALID;
 	graph->placement_room = pages_afford(MAX_PLACEMENTS, sizeof(struct placement), 32);
 	graph->placements = pages_reserve(graph->placement_room * sizeof(struct placement));
 	graph->index = g_new(struct graph_index, 1);
 	*graph->index = (struct graph_index){
 		.stack_switch_ip = stack_switch_ip,
-		.node_count = NODE_NONE + 1,
+		.node_count = NODE_NOWHERE + 1,
 		.placement_count = 1,
 		.node_room = node_room,
 		.texts = g_ptr_array_new_with_free_func(text_free),

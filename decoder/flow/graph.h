@@ -13,6 +13,8 @@
 #define MAX_PLACEMENTS (1U << 22)
 /* Stands for an address without code. */
 #define NODE_NONE 0
+/* Stands for a return to no known call. Unlike NODE_NONE, it is in no key that is 0. */
+#define NODE_NOWHERE 1
 
 /* What a node's last instruction does. */
 enum node_kind {

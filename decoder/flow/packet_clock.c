@@ -1,6 +1,5 @@
 #include "decoder/flow/packet_clock.h"
 
-#define TMA_CTC_BITS 16
 #define BUS_CLOCK_NS 10
 /* Further outside its chunk than this, a TSC is not this machine's. */
 #define FOREIGN_TICKS (1U << 24)
@@ -67,18 +66,6 @@ static void take_tma(struct packet_clock *clock, uint64_t payload)
 	clock->awaits_tma = false;
 }
 
-static void take_mtc(struct packet_clock *clock, uint8_t mtc)
-{
-	/* With a long period, the TMA lacks the top bits of an MTC's payload. */
-	unsigned int known_bits = MIN(8, TMA_CTC_BITS - clock->mtc_shift);
-
-	if (clock->counting)
-		packet_clock_mtc(clock, mtc);
-	else
-		packet_clock_count(clock, mtc, (mtc - clock->last_mtc) & ((1U << known_bits) - 1));
-	clock->counting = clock->fresh = true;
-}
-
 bool packet_clock_take(struct packet_clock *clock, const struct packet *packet, struct tick *out)
 {
 	switch (packet->type) {
@@ -89,7 +76,8 @@ bool packet_clock_take(struct packet_clock *clock, const struct packet *packet, 
 	case PACKET_MTC:
 		if (!clock->anchored)
 			return false;
-		take_mtc(clock, packet->payload);
+		packet_clock_mtc(clock, packet->payload);
+		clock->fresh = true;
 		break;
 	case PACKET_CYC:
 		*out = (struct tick){ .tsc = packet_clock_cyc(clock, packet->payload),

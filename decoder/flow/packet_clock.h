@@ -6,6 +6,7 @@
 
 #define CYCLE_SCALE_SHIFT 16
 #define PERIOD_SHIFT 24
+#define TMA_CTC_BITS 16
 
 struct packet_clock {
 	uint64_t tsc; /* the latest true time */
@@ -52,10 +53,17 @@ static inline uint64_t packet_clock_count(struct packet_clock *clock, uint8_t mt
 						      PERIOD_SHIFT));
 }
 
-/* For a clock that is counting. An unchanged payload is a full turn. */
+/* For a clock that is anchored. */
 static inline uint64_t packet_clock_mtc(struct packet_clock *clock, uint8_t mtc)
 {
-	return packet_clock_count(clock, mtc, (uint8_t)(mtc - clock->last_mtc - 1) + 1U);
+	/* An unchanged payload is a full turn. */
+	unsigned int periods = (uint8_t)(mtc - clock->last_mtc - 1) + 1U;
+
+	/* With a long period, the TMA lacks the top bits of an MTC's payload. */
+	if (G_UNLIKELY(!clock->counting))
+		periods &= (1U << MIN(8, TMA_CTC_BITS - clock->mtc_shift)) - 1;
+	clock->counting = true;
+	return packet_clock_count(clock, mtc, periods);
 }
 
 /* An estimate: the core's frequency is only roughly what CBR says. */

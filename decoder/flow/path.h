@@ -75,3 +75,12 @@ struct path {
 };
 
 void path_follow(Graph *graph, uint32_t key, struct path *path);
+
+/* Whether the path that followed `code` has instructions, and says where the next one starts or needs a TIP.
+ */
+static inline bool path_is_stride(const struct path *path, uint32_t code)
+{
+	if (path->end == PATH_NEEDS_TIP)
+		return code == PATH_TO_TIP; /* a deferred one is the walker's business */
+	return path->count && path->end != PATH_CONTRADICTED && (path->pops || path->next != NODE_NONE);
+}

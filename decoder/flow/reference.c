@@ -456,7 +456,7 @@ void reference_run(struct transcript *transcript, struct builder *builder, const
 	size_t size = segment->end - builder->feed.at;
 
 	tape_reserve(&builder->tape, STEPS_PER_BYTE * size + MAX_UNPROVEN_STEPS + 1, size + 1);
-	builder_begin_segment(builder, segment->end);
+	builder_begin_segment(builder, segment);
 	transcript_write(transcript, &builder->feed, segment);
 	reference.decoder = decoder_over(&reference);
 	for (const uint8_t *last_start = NULL; builder_skip(builder);) {

@@ -1,11 +1,5 @@
 #include "decoder/flow/stride.h"
 
-#define OPCODE_TIP 0x0d
-#define OPCODE_MTC 0x59
-#define MTC_BYTES 2
-#define OPCODE_HOST_PIP 0x4302
-#define PIP_BYTES 8
-#define OPCODE_OVF 0xf302
 #define NO_CODE 0
 
 #define IN_LOOP static inline __attribute__((always_inline))
@@ -93,17 +87,11 @@ IN_LOOP bool run_to_tip(struct run *run, struct course *course)
 	return false;
 }
 
-/* A 48-bit address is not sign-extended here. Where that matters, the result is in no target. */
 IN_LOOP bool take_tip(struct run *run, struct course *course, unsigned int opcode)
 {
 	/* By the top three bits of the opcode. Without an address, the packet fits no segment. */
-	static const struct {
-		uint64_t masks[8], sizes[8];
-	} forms = { { 0, 0xffff, 0xffffffff, 0xffffffffffff, 0xffffffffffff, 0, UINT64_MAX, 0 },
-		    { UINT64_MAX, 3, 5, 7, 7, UINT64_MAX, 9, UINT64_MAX } };
-	uint64_t size = forms.sizes[opcode >> 5];
-	uint64_t ip =
-		course->last_ip ^ ((course->last_ip ^ load_le64(run->at + 1)) & forms.masks[opcode >> 5]);
+	static const uint64_t sizes[8] = { UINT64_MAX, 3, 5, 7, 7, UINT64_MAX, 9, UINT64_MAX };
+	uint64_t size = sizes[opcode >> 5], ip = target_ip(run->at, course->last_ip);
 	const struct target *target = target_slot(course->targets, ip);
 
 	if (G_UNLIKELY(target->ip != ip || target->view_tag != course->view.tag ||
@@ -135,7 +123,7 @@ IN_LOOP bool take_mtc(struct run *run, struct course *course)
 {
 	struct packet_clock *clock = &course->clock;
 
-	if (G_UNLIKELY(!clock->counting || !clock->fresh || run->at + MTC_BYTES > course->end))
+	if (G_UNLIKELY(!clock->anchored || !clock->fresh || run->at + MTC_BYTES > course->end))
 		return false;
 	*course->tick++ = (struct tick){ packet_clock_mtc(clock, run->at[1]), run->insns, TICK_LOOSE };
 	run->at += MTC_BYTES;
@@ -144,7 +132,7 @@ IN_LOOP bool take_mtc(struct run *run, struct course *course)
 
 IN_LOOP bool skip_status(struct run *run, const struct course *course)
 {
-	bool is_host_pip = load_le16(run->at) == OPCODE_HOST_PIP && !(run->at[2] & PIP_NON_ROOT) &&
+	bool is_host_pip = load_le16(run->at) == OPCODE_PIP && !(run->at[2] & PIP_NON_ROOT) &&
 			   run->at + PIP_BYTES <= course->end;
 
 	run->at += is_host_pip ? PIP_BYTES : 0;
@@ -163,7 +151,7 @@ IN_LOOP bool take_packet(struct run *run, struct course *course)
 	if ((opcode & 0x1f) == OPCODE_TIP)
 		return take_tip(run, course, opcode);
 	if (opcode == 0) {
-		run->at += (unsigned int)__builtin_ctzll(load_le64(run->at) | 1ULL << 56) / 8;
+		run->at += padding_bytes(run->at);
 		return true;
 	}
 	return opcode == OPCODE_MTC ? take_mtc(run, course) : skip_status(run, course);

@@ -4,8 +4,7 @@
 #include "decoder/flow/builder.h"
 #include "decoder/flow/stride_table.h"
 
-/* The loop reads this far past a unit's packets, where it must find STRIDE_FENCE. */
-#define STRIDE_FENCE_BYTES 16
+/* The loop must find this just past a unit's packets. */
 #define STRIDE_FENCE 0x02
 
 /* The hardware keeps 64 calls and compresses no return beyond them, so a larger stack behaves the same. */

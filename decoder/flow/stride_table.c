@@ -50,7 +50,7 @@ static void table_grow(struct stride_table *table)
 	*table = grown;
 }
 
-static struct stride stride_of(uint32_t key, const struct path *path)
+struct stride stride_of(uint32_t key, const struct path *path)
 {
 	bool needs_tip = path->end == PATH_NEEDS_TIP;
 	bool goes_on = path_key_code(key) == PATH_TO_TIP ? !needs_tip : path->code > PATH_TO_TIP;
@@ -60,15 +60,15 @@ static struct stride stride_of(uint32_t key, const struct path *path)
 		.key = key,
 		.next_key =
 			path_key(needs_tip || path->pops ? NODE_NONE : path->next, goes_on ? path->code : 0),
-		.pushed_key = path_key(path->pushed, 0),
+		.pushed_key = path_key(path->pushed == NODE_NONE ? NODE_NOWHERE : path->pushed, 0),
 		.insns = path->insns,
 		.calls = path->calls,
 		.moves = (int8_t)(depth_change * (1 << STRIDE_DEPTH_SHIFT) + (path->pops ? STRIDE_POPS : 0) +
-				  (goes_on ? STRIDE_GOES_ON : 0)),
+				  (goes_on ? STRIDE_GOES_ON : 0) + (needs_tip ? STRIDE_ARRIVES : 0)),
 	};
 }
 
-void stride_table_add(struct stride_table *table, uint32_t key, const struct path *path)
+const struct stride *stride_table_add(struct stride_table *table, uint32_t key, const struct path *path)
 {
 	if (table->count > table_bytes(table) / sizeof(struct stride) / 4 * 3)
 		table_grow(table);
@@ -77,4 +77,5 @@ void stride_table_add(struct stride_table *table, uint32_t key, const struct pat
 
 	table->count += !stride->key;
 	*stride = stride_of(key, path);
+	return stride;
 }

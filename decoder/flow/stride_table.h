@@ -7,19 +7,22 @@
 enum stride_move {
 	STRIDE_POPS = 1,
 	STRIDE_GOES_ON = 2, /* the packet is not used up */
+	STRIDE_ARRIVES = 4, /* where a TIP says */
 };
-#define STRIDE_DEPTH_SHIFT 2
+#define STRIDE_DEPTH_SHIFT 3
 
 /* 16 bytes, since the table's size in the caches decides how fast the walker is. */
 struct stride {
 	uint32_t key; /* never 0 */
 	uint32_t
 		next_key; /* without a node if it pops or needs a TIP, and without a code unless it goes on */
-	uint32_t pushed_key;
+	uint32_t pushed_key; /* of NODE_NOWHERE if it pushes nothing */
 	uint16_t insns;
 	uint8_t calls;
 	int8_t moves;
 };
+
+struct stride stride_of(uint32_t key, const struct path *path);
 
 static inline int64_t stride_depth_change(const struct stride *stride)
 {
@@ -42,7 +45,8 @@ struct stride_table {
 
 void stride_table_init(struct stride_table *table);
 void stride_table_clear(struct stride_table *table);
-void stride_table_add(struct stride_table *table, uint32_t key, const struct path *path);
+/* The result is valid until the table next changes. */
+const struct stride *stride_table_add(struct stride_table *table, uint32_t key, const struct path *path);
 
 static inline struct stride *stride_home(struct stride_index index, uint32_t key)
 {

@@ -4,17 +4,24 @@
 #define GENERATION_SHIFT 47
 #define MAX_GENERATION ((1U << (64 - GENERATION_SHIFT)) - 1)
 
+uint64_t view_tag(const Space *space, uint64_t tsc, uint64_t *next_tsc)
+{
+	uint64_t generation = space_generation(space, tsc, next_tsc);
+
+	return generation <= MAX_GENERATION ? generation << GENERATION_SHIFT | (uintptr_t)space
+					    : VIEW_UNSETTLED;
+}
+
 bool view_update(struct view *view, Space *space, struct feed *feed)
 {
 	if (space == view->space && feed->clock.tsc < view->recheck_tsc && feed->clock.fresh)
 		return false;
 
-	uint64_t next_tsc, old_tag = view->tag;
-	uint64_t generation = space_generation(space, feed->clock.tsc, &next_tsc);
-	bool settled = generation <= MAX_GENERATION && feed_horizon(feed, next_tsc).tsc < next_tsc;
+	uint64_t next_tsc, old_tag = view->tag, tag = view_tag(space, feed->clock.tsc, &next_tsc);
+	bool settled = tag != VIEW_UNSETTLED && feed_horizon(feed, next_tsc).tsc < next_tsc;
 
 	view->space = space;
-	view->tag = settled ? generation << GENERATION_SHIFT | (uintptr_t)space : VIEW_UNSETTLED;
+	view->tag = settled ? tag : VIEW_UNSETTLED;
 	view->recheck_tsc = feed_safe_before(feed, next_tsc);
 	return view->tag != old_tag || !settled;
 }

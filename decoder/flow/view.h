@@ -12,6 +12,9 @@ struct view {
 	uint64_t recheck_tsc;
 };
 
+/* The tag of the space as it was at `tsc`, and until `*next_tsc`. */
+uint64_t view_tag(const Space *space, uint64_t tsc, uint64_t *next_tsc);
+
 /* Returns true if the tag changed. */
 bool view_update(struct view *view, Space *space, struct feed *feed);
 

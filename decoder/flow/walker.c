@@ -1,14 +1,18 @@
 #include "decoder/flow/walker.h"
 
+#include "decoder/flow/leg.h"
+
 #define STEPS_PER_BYTE 8
 /* Room for some 100,000 instructions without a packet. Only wrong code, or an endless loop, needs more. */
 #define SPARE_STEPS 4096
 #define SHORT_TNT_BITS 6
+#define CROSSED 0
 
 struct walk {
 	struct builder *builder;
 	Graph *graph;
 	struct stride_table *strides;
+	struct sketch *sketch; /* may be NULL */
 	struct return_stack stack;
 	uint32_t view_changes;
 	struct feed scout; /* past the deferred TIPs that have been used */
@@ -123,7 +127,7 @@ static bool take_path(struct walk *walk, uint32_t code, struct path *path)
 	path_follow(walk->graph, key, path);
 	if (path->end == PATH_CONTRADICTED || !add_step(walk, key, tally_of(path->insns, path->calls)))
 		return fail(walk);
-	if (!node->switches_stack && !(path->end == PATH_NEEDS_TIP && code != PATH_TO_TIP))
+	if (!node->switches_stack && path_is_stride(path, code))
 		stride_table_add(walk->strides, key, path);
 	push_call(walk, path);
 	if (path->end == PATH_POPS)
@@ -302,6 +306,19 @@ static void follow_view(struct walk *walk)
 	distrust_stack_if_stale(walk);
 }
 
+/* Returns the TNT bits that were read and not used; or PATH_TO_TIP; or CROSSED, after a TIP to follow. */
+static uint32_t take_common_packets(struct walk *walk)
+{
+	if (walk->builder->position.node == NODE_NONE)
+		return PATH_TO_TIP;
+
+	const struct leg *leg = walk->sketch ? leg_take(walk->sketch, &walk->stack, walk->builder) : NULL;
+
+	if (!leg)
+		return strides_run(walk->strides, &walk->stack, walk->builder);
+	return leg->crosses ? CROSSED : MAX(path_key_code(leg->end.place), PATH_TO_TIP);
+}
+
 /* These return false at the end of the segment. */
 static bool walk_running(struct walk *walk, const struct segment *segment)
 {
@@ -311,10 +328,12 @@ static bool walk_running(struct walk *walk, const struct segment *segment)
 		return fail(walk);
 	follow_view(walk);
 
-	uint32_t code = builder->position.node == NODE_NONE
-				? PATH_TO_TIP
-				: strides_run(walk->strides, &walk->stack, builder);
+	uint32_t code = take_common_packets(walk);
 
+	if (code == CROSSED) {
+		jump(walk, builder->feed.last_ip);
+		return true;
+	}
 	if (code != PATH_TO_TIP) {
 		take_tnt(walk, code);
 		return true;
@@ -351,13 +370,16 @@ static bool walk_gap(struct walk *walk)
 	return builder_skip(walk->builder);
 }
 
-bool walker_run(struct stride_table *strides, struct builder *builder, const struct segment *segment)
+bool walker_run(struct stride_table *strides, struct sketch *sketch, struct builder *builder,
+		const struct segment *segment)
 {
-	struct walk walk = { .builder = builder, .graph = builder->trace->graph, .strides = strides };
+	struct walk walk = {
+		.builder = builder, .graph = builder->trace->graph, .strides = strides, .sketch = sketch
+	};
 	size_t size = segment->end - builder->feed.at;
 
 	tape_reserve(&builder->tape, STEPS_PER_BYTE * size + SPARE_STEPS, size + 1);
-	builder_begin_segment(builder, segment->end);
+	builder_begin_segment(builder, segment);
 	for (bool more = true; more && !walk.failed;) {
 		if (builder->tape.running)
 			more = walk_running(&walk, segment);

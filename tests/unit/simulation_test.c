@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "decoder/flow/lexer.h"
 #include "tests/unit/support/scene.h"
 
 #define BASE 0x7f12ffffff00 /* the code straddles the borders of address compression */
@@ -261,8 +262,10 @@ static void check_insn(void *context, uint64_t insn, uint64_t ip)
 	check->last_tsc = tsc;
 }
 
-static void check_decoding(struct cpu *cpu, enum engine engine)
+/* Returns the share of the steps that came from sketches. */
+static double check_decoding(struct cpu *cpu, enum engine engine)
 {
+	size_t steps = 0, sketched_steps = 0;
 	const Trace *trace = scene_open(cpu->scene);
 	g_autoptr(Decoder) decoder = decoder_new(trace);
 	struct flow flow = { 0 };
@@ -272,14 +275,18 @@ static void check_decoding(struct cpu *cpu, enum engine engine)
 	for (bool more = unit_first(trace, 0, 0, &unit); more; more = unit_next(trace, &unit)) {
 		decoder_run(decoder, &unit, engine, &flow);
 		assert_true(engine == ENGINE_LIBIPT || flow.statistics.libipt_segments == 0);
+		steps += flow.step_count;
+		sketched_steps += flow.statistics.sketched_steps;
 		for (check.span = flow.spans; check.span < flow.spans + flow.span_count; check.span++)
 			span_each_insn(trace, &flow, check.span, check_insn, &check);
 	}
 	assert_int_equal(check.count, cpu->executed->len);
 	flow_clear(&flow);
+	return (double)sketched_steps / (double)steps;
 }
 
-static void simulate(uint32_t seed)
+/* A `common` CPU has only short TNTs, and defers no TIP. Returns as check_decoding() does. */
+static double simulate(uint32_t seed, bool common)
 {
 	g_autoptr(Scene) scene = scene_new();
 	g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -293,8 +300,8 @@ static void simulate(uint32_t seed)
 			   .calls = calls,
 			   .executed = executed };
 
-	cpu.tnt_capacity = pick(&cpu, 3) ? 6 : 47;
-	cpu.defers = !pick(&cpu, 3);
+	cpu.tnt_capacity = pick(&cpu, 3) || common ? 6 : 47;
+	cpu.defers = !pick(&cpu, 3) && !common;
 	cpu.compresses = pick(&cpu, 4);
 	cpu.counts_cycles = !pick(&cpu, 3);
 	cpu.mtc_shift = seed % 16;
@@ -305,21 +312,41 @@ static void simulate(uint32_t seed)
 	write_program(&cpu);
 	run_program(&cpu);
 	scene->manifest->end_tsc = cpu.tsc + 1;
-	check_decoding(&cpu, ENGINE_WALKER);
+	check_decoding(&cpu, ENGINE_WALKER_ALONE);
 	check_decoding(&cpu, ENGINE_LIBIPT);
 	g_free(scene_play(scene));
+	return check_decoding(&cpu, ENGINE_WALKER);
 }
 
 static void random_programs_decode_to_what_ran_and_when(void **state G_GNUC_UNUSED)
 {
 	for (uint32_t seed = 0; seed < SEEDS; seed++)
-		simulate(seed);
+		simulate(seed, false);
+}
+
+/*
+ * Sketches that never fitted would give the right result too, only slowly. They leave out the way to each
+ * interrupt and system call, of which these programs have a great many.
+ */
+static void sketches_do_most_of_the_walking(void **state G_GNUC_UNUSED)
+{
+	double shares = 0;
+
+	if (!lexer_is_supported()) {
+		print_message("this CPU lacks AVX-512 with VBMI2\n");
+		skip();
+	}
+	for (uint32_t seed = SEEDS; seed < 2 * SEEDS; seed++)
+		shares += simulate(seed, true);
+	assert_in_range((unsigned int)(100 * shares / SEEDS), 75, 100);
 }
 
 int main(void)
 {
-	static const struct CMUnitTest tests[] = { cmocka_unit_test(
-		random_programs_decode_to_what_ran_and_when) };
+	static const struct CMUnitTest tests[] = {
+		cmocka_unit_test(random_programs_decode_to_what_ran_and_when),
+		cmocka_unit_test(sketches_do_most_of_the_walking),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

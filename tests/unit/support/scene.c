@@ -288,6 +288,21 @@ static void say_span(const Trace *trace, const struct flow *flow, const struct s
 	span_each_insn(trace, flow, span, say_insn, text);
 }
 
+static void assert_same_without_sketches(const Trace *trace, Decoder *decoder, const struct flow *flow)
+{
+	struct flow plain = { 0 };
+
+	decoder_run(decoder, &flow->unit, ENGINE_WALKER_ALONE, &plain);
+
+	g_autofree char *difference = flows_difference(trace, flow, &plain);
+
+	assert_string_equal(difference ?: "", "");
+	assert_int_equal(flow->statistics.libipt_segments, plain.statistics.libipt_segments);
+	assert_int_equal(flow->tick_count, plain.tick_count);
+	assert_memory_equal(flow->ticks, plain.ticks, flow->tick_count * sizeof(*flow->ticks));
+	flow_clear(&plain);
+}
+
 char *scene_play(Scene *scene)
 {
 	const Trace *trace = scene_open(scene);
@@ -304,6 +319,7 @@ char *scene_play(Scene *scene)
 		g_autofree char *difference = flows_difference(trace, &walked, &reference);
 
 		assert_string_equal(difference ?: "", "");
+		assert_same_without_sketches(trace, decoder, &walked);
 		scene->statistics.segments += walked.statistics.segments;
 		scene->statistics.libipt_segments += walked.statistics.libipt_segments;
 		scene->statistics.time_corrections += walked.statistics.time_corrections;

@@ -1,0 +1,15 @@
+#include "decoder/flow/sketch.h"
+
+uint64_t guess_place(const struct atlas *atlas, const struct guess *guess, uint64_t ip)
+{
+	const struct target *target = target_slot(atlas->targets, ip);
+
+	if (target->ip == ip && target->view_tag == guess->tag)
+		return target->place;
+
+	struct mapping mapping = space_find(guess->space, ip, guess->tsc);
+	struct position position =
+		targets_learn(atlas->targets, atlas->trace->graph, guess->tag, &mapping, ip);
+
+	return position.node == NODE_NONE ? 0 : place_of(position, 0);
+}
