@@ -12,12 +12,16 @@ struct settling {
 /* A cycle estimate may overshoot the next true time. */
 static void hold_estimates(struct flow *flow)
 {
-	for (size_t i = flow->tick_count - 1; i > 0; i--) {
-		if (flow->ticks[i - 1].tsc > flow->ticks[i].tsc) {
-			flow->ticks[i - 1].tsc = flow->ticks[i].tsc;
-			flow->statistics.time_corrections++;
+	uint64_t limit_tsc = UINT64_MAX, held = 0;
+
+	for (struct tick *first = flow->ticks, *tick = first + flow->tick_count; tick-- > first;) {
+		if (G_UNLIKELY(tick->tsc > limit_tsc)) {
+			tick->tsc = limit_tsc;
+			held++;
 		}
+		limit_tsc = tick->tsc;
 	}
+	flow->statistics.time_corrections += held;
 }
 
 static uint64_t estimate_start(const struct flow *flow, const struct span *span)

@@ -29,8 +29,10 @@ static inline int64_t stride_depth_change(const struct stride *stride)
 	return (int64_t)stride->moves >> STRIDE_DEPTH_SHIFT;
 }
 
-/* A busy node fills the slots around its keys, so each probe leaps past all of them. */
-#define STRIDE_PROBE_BYTES (((1U << PATH_CODE_BITS) + 1) * sizeof(struct stride))
+/* Slots come in rows of a cache line. A busy node fills the rows around its keys, so a probe leaps past them.
+ */
+#define STRIDE_ROW_SLOTS 4
+#define STRIDE_PROBE_BYTES (((1U << PATH_CODE_BITS) + STRIDE_ROW_SLOTS) * sizeof(struct stride))
 
 /* Open addressing. A key's middle bits are the offset of its home: see path_key(). */
 struct stride_index {
@@ -53,19 +55,27 @@ static inline struct stride *stride_home(struct stride_index index, uint32_t key
 	return (struct stride *)(index.slots + (key & index.offset_mask));
 }
 
-/* The key's slot, or the empty one where it belongs. */
+/* The key's slot, or an empty one where it belongs. */
 static inline struct stride *stride_slot(struct stride_index index, uint32_t key)
 {
-	uint32_t offset = key;
+	for (uint32_t offset = key;; offset += STRIDE_PROBE_BYTES) {
+		struct stride *empty = NULL;
 
-	while (stride_home(index, offset)->key != key && stride_home(index, offset)->key)
-		offset += STRIDE_PROBE_BYTES;
-	return stride_home(index, offset);
+		for (size_t i = STRIDE_ROW_SLOTS; i--;) {
+			struct stride *slot = stride_home(index, offset ^ i * sizeof(*slot));
+
+			if (slot->key == key)
+				return slot;
+			empty = slot->key ? empty : slot;
+		}
+		if (empty)
+			return empty;
+	}
 }
 
 /*
  * Moves a stride to its home slot, so that those in use are found at the first try. The one that it displaces
- * only moves further along its own run of full slots, so it is still found. False if there is none.
+ * only moves further along its own run of full rows, so it is still found. False if there is none.
  */
 static inline bool stride_bring_home(struct stride_index index, uint32_t key)
 {
