@@ -1,315 +1,9 @@
 #include "decoder/flow/convoy.h"
 
-#include "bundle/search.h"
-
-#define PLACEMENT_MASK (~(uint64_t)UINT32_MAX)
-#define STACK_SIZE 256
-
-/* What the loop needs of a sketch: one cache line. */
-struct rider {
-	uint64_t place;
-	uint64_t *token;
-	struct step *step;
-	uint64_t *top;
-	uint64_t insns, calls;
-	struct saddle *saddle;
-} __attribute__((aligned(64)));
-
-/* The rest. */
-struct saddle {
-	/*
-	 * The return stack. Each step writes above the top, which wipes the entry that was last popped, and
-	 * all below the calls is wiped too: a return that finds no call leads nowhere.
-	 */
-	uint64_t stack[STACK_SIZE];
-	int64_t stack_base; /* the depth of its first entry */
-	struct sketch *sketch;
-	const struct stop *stop; /* the last one passed */
-	bool in_leg;
-	uint32_t awaited_key; /* its further slots have been asked for */
-} __attribute__((aligned(64)));
-
-/* A stride's moves as masks, since none of them can be predicted. */
-struct effect {
-	uint64_t of_top, of_place, of_token; /* what the next place takes from each */
-	int32_t depth_change, tokens;
-};
-
-#define EFFECT(moves)                                                                                      \
-	[(uint8_t)(moves)] = { ((moves) & (STRIDE_POPS | STRIDE_ARRIVES)) == STRIDE_POPS ? UINT64_MAX : 0, \
-			       (moves) & (STRIDE_POPS | STRIDE_ARRIVES) ? 0 : PLACEMENT_MASK,              \
-			       (moves)&STRIDE_GOES_ON ? 0 : UINT64_MAX, (moves) >> STRIDE_DEPTH_SHIFT,     \
-			       !((moves)&STRIDE_GOES_ON) }
-#define EFFECTS(moves) EFFECT(moves), EFFECT((moves) + STRIDE_GOES_ON), EFFECT((moves) + STRIDE_ARRIVES)
-
-static const struct effect effects[256] = { EFFECTS(0), EFFECTS(1 << STRIDE_DEPTH_SHIFT),
-					    EFFECTS(STRIDE_POPS - (1 << STRIDE_DEPTH_SHIFT)) };
-
-/* Returns the next place. */
-static inline __attribute__((always_inline)) uint64_t ride(struct rider *rider, const struct stride *stride)
-{
-	const struct effect *effect = &effects[(uint8_t)stride->moves];
-	uint64_t *top = rider->top, *token = rider->token;
-	uint64_t place = rider->place, insns = rider->insns + stride->insns;
-	uint64_t next = (*top & effect->of_top) ^ (place & effect->of_place) ^ (token[1] & effect->of_token) ^
-			stride->next_key;
-
-	rider->place = next;
-	rider->top = top + effect->depth_change;
-	rider->token = token + effect->tokens;
-	rider->calls += stride->calls;
-	top[1] = (place & PLACEMENT_MASK) | stride->pushed_key;
-	*token = rider->insns = insns;
-	*rider->step++ = step_of(place);
-	return next;
-}
-
-static bool leads_nowhere(uint64_t place)
-{
-	return path_key_node(place) == NODE_NOWHERE;
-}
-
-static void forget_calls(uint64_t *innermost)
-{
-	for (; !leads_nowhere(*innermost); innermost--)
-		*innermost = path_key(NODE_NOWHERE, 0);
-}
-
-static void mark_waypoint(const struct rider *rider, uint32_t offset, uint64_t last_ip, struct waypoint *out)
-{
-	uint64_t *entry = rider->top;
-	uint32_t count = 0;
-
-	while (count < RETURN_STACK_KEPT && !leads_nowhere(*entry))
-		out->returns[count++] = *entry--;
-	forget_calls(entry);
-	out->offset = offset;
-	out->timing_bound = rider->token - rider->saddle->sketch->lexemes.tokens;
-	out->last_ip = last_ip;
-	out->place = rider->place;
-	out->step = rider->step;
-	out->insns = rider->insns;
-	out->calls = rider->calls;
-	out->floor = rider->saddle->stack_base + (entry - rider->saddle->stack);
-	out->return_count = count;
-}
-
-static struct leg *leg_at_hand(const struct rider *rider)
-{
-	const struct sketch *sketch = rider->saddle->sketch;
-
-	return &g_array_index(sketch->legs, struct leg, sketch->leg_count);
-}
-
-static struct leg *open_leg(struct rider *rider, uint32_t offset, uint64_t last_ip)
-{
-	GArray *legs = rider->saddle->sketch->legs;
-
-	if (legs->len == rider->saddle->sketch->leg_count)
-		g_array_set_size(legs, legs->len + 1);
-
-	struct leg *leg = leg_at_hand(rider);
-
-	leg->view_tag = rider->saddle->stop->guess.tag;
-	mark_waypoint(rider, offset, last_ip, &leg->start);
-	rider->saddle->in_leg = true;
-	return leg;
-}
-
-static void close_leg(struct rider *rider, uint32_t offset, uint64_t last_ip, bool crosses)
-{
-	mark_waypoint(rider, offset, last_ip, &leg_at_hand(rider)->end);
-	leg_at_hand(rider)->crosses = crosses;
-	rider->saddle->in_leg = false;
-	rider->saddle->sketch->leg_count += crosses || !leads_nowhere(rider->place);
-}
-
-static void wipe(uint64_t *entries, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		entries[i] = path_key(NODE_NOWHERE, 0);
-}
-
-/* Moves the innermost calls to the middle of the stack. */
-static void centre_stack(struct rider *rider)
-{
-	uint64_t *stack = rider->saddle->stack, *top = stack + STACK_SIZE / 2;
-	size_t kept = MIN(rider->top - stack, RETURN_STACK_KEPT);
-
-	memmove(top + 1 - kept, rider->top + 1 - kept, kept * sizeof(*top));
-	wipe(stack, top + 1 - kept - stack);
-	rider->saddle->stack_base += rider->top - top;
-	rider->top = top;
-}
-
-/* For CONVOY_ROUNDS more steps. Returns false if there is none. */
-static bool make_room(struct rider *rider)
-{
-	const struct sketch *sketch = rider->saddle->sketch;
-	size_t depth = rider->top - rider->saddle->stack;
-
-	if (depth <= CONVOY_ROUNDS + 1 || depth >= STACK_SIZE - CONVOY_ROUNDS - 1)
-		centre_stack(rider);
-	return rider->step + CONVOY_ROUNDS <= sketch->steps + sketch->step_room;
-}
-
-static void push_calls_up_to(Graph *graph, struct rider *rider, uint64_t ip)
-{
-	struct position position = place_position(rider->place);
-	struct path path;
-
-	for (int i = 0; i < PATH_MAX_NODES && make_room(rider); i++, position.node = path.next) {
-		const struct node *node = graph_node(graph, position.node);
-
-		if (!node->insns || node->kind >= NODE_CONDITIONAL ||
-		    ip - graph_ip(graph, position) < node_bytes(node, node->insns))
-			break;
-		path_follow(graph, path_key(position.node, PATH_ONE_NODE), &path);
-		if (path.pushed != NODE_NONE)
-			*++rider->top = place_of((struct position){ path.pushed, position.placement }, 0);
-	}
-	make_room(rider);
-}
-
-/* These return false once the sketch is done. */
-static bool pass_stop(const struct atlas *atlas, struct rider *rider)
-{
-	const struct sketch *sketch = rider->saddle->sketch;
-	const struct stop *stop = rider->saddle->stop =
-		rider->saddle->stop ? rider->saddle->stop + 1 : sketch->stops;
-
-	if (stop->actions & STOP_CLOSES)
-		close_leg(rider, stop->offset, stop->last_ip, stop->actions & STOP_CROSSES);
-	if (stop->actions & STOP_RUNS_TO)
-		push_calls_up_to(atlas->trace->graph, rider, stop->last_ip);
-	if (stop->actions & STOP_FORGETS)
-		forget_calls(rider->top);
-	if (stop->actions & STOP_OPENS)
-		open_leg(rider, stop->offset, stop->last_ip);
-	if (stop + 1 == sketch->stops + sketch->stop_count)
-		return false;
-	*rider->token++ = rider->insns;
-	rider->place = *rider->token & PLACEMENT_MASK ? *rider->token : rider->place ^ *rider->token;
-	return true;
-}
-
-static uint64_t ip_before(const struct rider *rider, size_t token)
-{
-	const struct sketch *sketch = rider->saddle->sketch;
-	const struct stop *stop = rider->saddle->stop;
-	size_t tips = FIRST_WHERE(i, sketch->lexemes.tip_count, sketch->lexemes.tip_tokens[i] >= token);
-
-	return tips > stop->tips ? sketch->tip_ips[tips - 1] : stop->last_ip;
-}
-
-/* Leaves the rest of the token at hand to the walker, which has then read a TNT but not a TIP. */
-static void break_leg(struct rider *rider)
-{
-	const struct lexemes *lexemes = &rider->saddle->sketch->lexemes;
-	size_t token = rider->token - lexemes->tokens;
-	uint32_t code = path_key_code(rider->place);
-
-	if (rider->saddle->in_leg && code != PATH_ONE_NODE)
-		close_leg(rider, lexemes->token_offsets[token] + (code != PATH_TO_TIP),
-			  ip_before(rider, token), false);
-}
-
-/* The path at hand, in whichever mapping it lies. Returns false if only the walker can tell. */
-static bool find_path(const struct atlas *atlas, struct rider *rider, struct path *path)
-{
-	Graph *graph = atlas->trace->graph;
-	struct position position = place_position(rider->place);
-	uint32_t code = path_key_code(rider->place);
-
-	if (graph_node(graph, position.node)->kind == NODE_OUTSIDE) {
-		uint64_t ip = graph_ip(graph, position);
-		bool stays = ip_is_kernel(ip) == ip_is_kernel(rider->saddle->stop->last_ip);
-		uint64_t place = stays ? guess_place(atlas, &rider->saddle->stop->guess, ip) : 0;
-
-		if (!place)
-			return false;
-		rider->place = place ^ path_key(NODE_NONE, code);
-	}
-	path_follow(graph, rider->place, path);
-	return path_is_stride(path, code);
-}
-
-static bool ride_path(const struct atlas *atlas, struct rider *rider)
-{
-	struct path path;
-
-	if (!find_path(atlas, rider, &path))
-		return false;
-
-	struct stride stride = stride_of(rider->place, &path);
-
-	ride(rider, &stride);
-	return true;
-}
-
-/* The walker must see a stack switch, so the packet that it lies in belongs to no leg. */
-static bool pass_switch(const struct atlas *atlas, struct rider *rider)
-{
-	const struct sketch *sketch = rider->saddle->sketch;
-	const uint64_t *token = rider->token;
-	size_t number = token - sketch->lexemes.tokens;
-	uint32_t offset = sketch->lexemes.token_offsets[number];
-	bool was_in_leg = rider->saddle->in_leg;
-
-	break_leg(rider);
-	while (rider->token == token)
-		if (!ride_path(atlas, rider) || !make_room(rider))
-			return false;
-	if (!was_in_leg)
-		return true;
-	if (sketch->leg_count >= SKETCH_MAX_STOPS)
-		return false;
-	offset += packet_parse((struct bytes){ sketch->lexemes.bytes + offset, LEXER_SLACK }).size_bytes;
-
-	struct waypoint *start = &open_leg(rider, offset, ip_before(rider, number + 1))->start;
-
-	/* The rider is at the next token already. */
-	start->place ^= path_key(NODE_NONE, path_key_code(rider->place));
-	start->timing_bound = number;
-	return true;
-}
-
-static bool learn_path(const struct atlas *atlas, struct rider *rider)
-{
-	struct path path;
-
-	if (!find_path(atlas, rider, &path)) {
-		break_leg(rider);
-		return false;
-	}
-	if (atlas->trace->graph->nodes[path.nodes[0]].switches_stack)
-		return pass_switch(atlas, rider);
-	ride(rider, stride_table_add(atlas->strides, rider->place, &path));
-	return true;
-}
-
-/* The stride was not in its home slot. Before looking further, it lets the others take a turn. */
-static G_GNUC_NO_INLINE bool handle_miss(const struct atlas *atlas, struct rider *rider)
-{
-	struct stride_index index = atlas->strides->index;
-	uint32_t key = rider->place;
-
-	if (path_key_code(key) == PATH_ONE_NODE)
-		return pass_stop(atlas, rider);
-	if (rider->saddle->awaited_key != key) {
-		rider->saddle->awaited_key = key;
-		__builtin_prefetch(stride_home(index, key + STRIDE_PROBE_BYTES));
-		__builtin_prefetch(&atlas->trace->graph->nodes[path_key_node(key)]);
-		return true;
-	}
-	if (!stride_bring_home(index, key))
-		return learn_path(atlas, rider);
-	ride(rider, stride_home(index, key));
-	return true;
-}
+#define CACHE_LINE_WORDS 8
 
 /* Returns the first rider that cannot take its step, or `end`. */
-static G_GNUC_NO_INLINE struct rider *ride_all(struct stride_index index, struct rider *rider,
+static G_GNUC_NO_INLINE struct rider *step_all(struct stride_index index, struct rider *rider,
 					       const struct rider *end)
 {
 	for (; rider < end; rider++) {
@@ -317,16 +11,25 @@ static G_GNUC_NO_INLINE struct rider *ride_all(struct stride_index index, struct
 
 		if (G_UNLIKELY(stride->key != (uint32_t)rider->place))
 			break;
-		__builtin_prefetch(stride_home(index, ride(rider, stride)));
+		__builtin_prefetch(stride_home(index, rider_step(rider, stride)));
 	}
 	return rider;
 }
 
-/* These drop the riders that are done, and return the new end. */
-static struct rider *ride_round(const struct atlas *atlas, struct rider *rider, struct rider *end)
+/* The CPU does not follow this many streams by itself. GCC drops a call that only prefetches. */
+static inline __attribute__((always_inline)) void fetch_ahead(const struct rider *rider)
 {
-	while ((rider = ride_all(atlas->strides->index, rider, end)) < end) {
-		if (handle_miss(atlas, rider))
+	for (size_t i = 0; i < RIDER_STEPS_AHEAD; i += CACHE_LINE_WORDS) {
+		__builtin_prefetch(rider->token + RIDER_STEPS_AHEAD + i);
+		__builtin_prefetch(rider->step + RIDER_STEPS_AHEAD + i, 1);
+	}
+}
+
+/* These drop the riders that are done, and return the new end. */
+static struct rider *run_round(const struct atlas *atlas, struct rider *rider, struct rider *end)
+{
+	while ((rider = step_all(atlas->strides->index, rider, end)) < end) {
+		if (rider_take_miss(atlas, rider))
 			__builtin_prefetch(stride_home(atlas->strides->index, rider++->place));
 		else
 			*rider = *--end;
@@ -337,33 +40,14 @@ static struct rider *ride_round(const struct atlas *atlas, struct rider *rider, 
 static struct rider *prepare_rounds(struct rider *rider, struct rider *end)
 {
 	while (rider < end) {
-		if (make_room(rider)) {
-			for (size_t i = 0; i < CONVOY_ROUNDS; i += 8) {
-				__builtin_prefetch(rider->token + CONVOY_ROUNDS + i);
-				__builtin_prefetch(rider->step + CONVOY_ROUNDS + i, 1);
-			}
-			rider++;
+		if (rider_make_room(rider)) {
+			fetch_ahead(rider++);
 		} else {
-			break_leg(rider);
+			rider_break_leg(rider);
 			*rider = *--end;
 		}
 	}
 	return end;
-}
-
-static struct rider mount(struct saddle *saddle, struct sketch *sketch)
-{
-	wipe(saddle->stack, STACK_SIZE / 2 + 1);
-	saddle->stack_base = 0;
-	saddle->sketch = sketch;
-	saddle->stop = NULL;
-	saddle->in_leg = false;
-	saddle->awaited_key = 0;
-	return (struct rider){ .place = sketch->lexemes.tokens[0],
-			       .token = sketch->lexemes.tokens,
-			       .step = sketch->steps,
-			       .top = saddle->stack + STACK_SIZE / 2,
-			       .saddle = saddle };
 }
 
 void convoy_run(const struct atlas *atlas, struct sketch *sketches, size_t count)
@@ -372,8 +56,8 @@ void convoy_run(const struct atlas *atlas, struct sketch *sketches, size_t count
 	struct rider riders[CONVOY_MAX_SKETCHES], *end = riders + count;
 
 	for (size_t i = 0; i < count; i++)
-		riders[i] = mount(&saddles[i], &sketches[i]);
+		riders[i] = rider_mount(&saddles[i], &sketches[i]);
 	while ((end = prepare_rounds(riders, end)) > riders)
-		for (int i = 0; i < CONVOY_ROUNDS; i++)
-			end = ride_round(atlas, riders, end);
+		for (int i = 0; i < RIDER_STEPS_AHEAD; i++)
+			end = run_round(atlas, riders, end);
 }

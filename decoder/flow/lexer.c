@@ -78,8 +78,7 @@ static inline VECTOR_CODE __m512i plain_shapes(const uint8_t *window)
 	return _mm512_mask_mov_epi8(shapes, match(ANY, window, 0, 7, 3), all(SHAPE_TIMING | 1));
 }
 
-/* A count that does not fit below TIMING_IS_MTC is rare, and so is one that ends in an OVF (erratum SKD007).
- */
+/* A count that reaches TIMING_IS_MTC is rare, and so is one that ends in an OVF (erratum SKD007). */
 static inline VECTOR_CODE __m512i with_long_cycs(__m512i shapes, const uint8_t *window)
 {
 	__mmask64 extended = match(ANY, window, 0, 7, 7), two = match(extended, window, 1, 1, 0);
@@ -91,20 +90,16 @@ static inline VECTOR_CODE __m512i with_long_cycs(__m512i shapes, const uint8_t *
 	return _mm512_mask_mov_epi8(shapes, match_extended(three, window, 2, OPCODE_OVF), all(0));
 }
 
-/* For each byte, the shape of a packet that started there. */
+/* For each byte, the shape of a packet that started there. `other_half` is a crossing address's top bit. */
 static inline VECTOR_CODE __m512i packet_shapes(const uint8_t *window, uint8_t other_half)
 {
 	__m512i shapes = with_long_cycs(plain_shapes(window), window);
+	__mmask64 host_pip = match(match_extended(ANY, window, 0, OPCODE_PIP), window, 2, PIP_NON_ROOT, 0);
+	__mmask64 crosses_48 = match(match(ANY, window, 0, 0xff, OPCODE_TIP_48), window, 6, 0x80, other_half);
+	__mmask64 crosses_64 = match(match(ANY, window, 0, 0xff, OPCODE_TIP_64), window, 8, 0x80, other_half);
 
-	shapes = _mm512_mask_mov_epi8(
-		shapes, match(match_extended(ANY, window, 0, OPCODE_PIP), window, 2, PIP_NON_ROOT, 0),
-		all(PIP_BYTES));
-	shapes = _mm512_mask_mov_epi8(
-		shapes, match(match(ANY, window, 0, 0xff, OPCODE_TIP_48), window, 6, 0x80, other_half),
-		all(0));
-	return _mm512_mask_mov_epi8(
-		shapes, match(match(ANY, window, 0, 0xff, OPCODE_TIP_64), window, 8, 0x80, other_half),
-		all(0));
+	shapes = _mm512_mask_mov_epi8(shapes, host_pip, all(PIP_BYTES));
+	return _mm512_maskz_mov_epi8(~(crosses_48 | crosses_64), shapes);
 }
 
 /* For each byte, where the packet after the one that started there would start. */

@@ -10,8 +10,7 @@
 #define LEXER_MAX_BYTES 4096
 #define TIMING_IS_MTC 0x8000
 
-/* A token is a short TNT, or a TIP with an address. A timing is an MTC or a CYC. Offsets count from `bytes`.
- */
+/* A token is a short TNT or a TIP with an address; a timing, an MTC or a CYC. Offsets are in `bytes`. */
 struct lexemes {
 	const uint8_t *bytes;
 	uint64_t *tokens; /* path_key(NODE_NONE, code) */

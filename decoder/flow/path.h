@@ -76,8 +76,7 @@ struct path {
 
 void path_follow(Graph *graph, uint32_t key, struct path *path);
 
-/* Whether the path that followed `code` has instructions, and says where the next one starts or needs a TIP.
- */
+/* Whether the path that followed `code` has instructions, and leads to a node or to the next TIP. */
 static inline bool path_is_stride(const struct path *path, uint32_t code)
 {
 	if (path->end == PATH_NEEDS_TIP)

@@ -2,6 +2,7 @@
 
 /* How long after the last MTC a switch may have been that the trace has already passed. */
 #define DOUBTFUL_PERIODS 2
+#define MAX_SLICES_TRIED 4
 /* No turn of the loop in plan_sketch() adds more stops than this, with the last one. */
 #define STOPS_PER_TURN 4
 #define TIP_MAX_BYTES 9
@@ -69,8 +70,9 @@ static uint64_t try_processes(struct plan *plan, uint64_t ip)
 	const GArray *slices = plan->planner->slices;
 	uint64_t tsc = rough_tsc(plan), place = 0;
 	uint64_t latest_tsc = tsc + DOUBTFUL_PERIODS * (plan->planner->clock.period >> PERIOD_SHIFT);
+	size_t first = slices_find(slices, tsc), end = MIN(first + MAX_SLICES_TRIED, slices->len);
 
-	for (size_t i = slices_find(slices, tsc); !place && i < slices->len; i++) {
+	for (size_t i = first; !place && i < end; i++) {
 		const struct slice *slice = &g_array_index(slices, struct slice, i);
 
 		if (slice->start_tsc > latest_tsc)

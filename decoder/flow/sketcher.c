@@ -22,7 +22,7 @@ struct Sketcher {
 	uint64_t tokens[LIST_ROOM], tip_ips[LIST_ROOM];
 	uint16_t token_offsets[LIST_ROOM], tip_tokens[LIST_ROOM];
 	uint16_t timings[LIST_ROOM], timing_tokens[LIST_ROOM];
-	struct step steps[STEPS_PER_TOKEN * LIST_ROOM + CONVOY_MAX_SKETCHES * CONVOY_ROUNDS];
+	struct step steps[STEPS_PER_TOKEN * LIST_ROOM + CONVOY_MAX_SKETCHES * RIDER_STEPS_AHEAD];
 	struct stop stops[CONVOY_MAX_SKETCHES * SKETCH_MAX_STOPS];
 };
 
@@ -77,7 +77,7 @@ static void plan_next(Sketcher *sketcher, struct usage *used)
 	};
 	plan_sketch(&sketcher->planner,
 		    &g_array_index(sketcher->segments, struct segment, sketcher->next_segment++), sketch);
-	sketch->step_room = (size_t)STEPS_PER_TOKEN * sketch->lexemes.token_count + CONVOY_ROUNDS;
+	sketch->step_room = (size_t)STEPS_PER_TOKEN * sketch->lexemes.token_count + RIDER_STEPS_AHEAD;
 	used->steps += sketch->step_room;
 	used->tokens += sketch->lexemes.token_count;
 	used->tips += sketch->lexemes.tip_count;

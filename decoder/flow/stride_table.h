@@ -29,8 +29,7 @@ static inline int64_t stride_depth_change(const struct stride *stride)
 	return (int64_t)stride->moves >> STRIDE_DEPTH_SHIFT;
 }
 
-/* Slots come in rows of a cache line. A busy node fills the rows around its keys, so a probe leaps past them.
- */
+/* A row is a cache line. A busy node fills the rows around its keys, so each probe leaps past them. */
 #define STRIDE_ROW_SLOTS 4
 #define STRIDE_PROBE_BYTES (((1U << PATH_CODE_BITS) + STRIDE_ROW_SLOTS) * sizeof(struct stride))
 

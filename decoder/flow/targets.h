@@ -16,8 +16,7 @@ static inline struct target *target_slot(struct target *targets, uint64_t ip)
 	return &targets[(ip * 0x9e3779b97f4a7c15) >> (64 - TARGET_CACHE_BITS)];
 }
 
-/* Where a TIP leads. A 48-bit address is not sign-extended: where that matters, the result is in no target.
- */
+/* Where a TIP leads, without sign extension: where that matters, the result is in no target. */
 static inline uint64_t target_ip(const uint8_t *tip, uint64_t last_ip)
 {
 	/* By the top three bits of the opcode. */

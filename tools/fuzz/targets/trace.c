@@ -6,6 +6,7 @@
 
 #include "bundle/file.h"
 #include "bundle/packer.h"
+#include "decoder/analysis/agreement.h"
 #include "decoder/cli/invocation.h"
 #include "tools/fuzz/harness.h"
 
@@ -110,6 +111,41 @@ static void command_run(const char *line, const char *path)
 			error_free(command_invoke(*command, (int)count, argv));
 }
 
+static void compare_lane(const Trace *trace, Decoder *decoder, uint32_t lane)
+{
+	struct flow sketched = { 0 }, plain = { 0 };
+	struct unit unit;
+
+	for (bool more = unit_first(trace, lane, 0, &unit); more; more = unit_next(trace, &unit)) {
+		decoder_run(decoder, &unit, ENGINE_WALKER, &sketched);
+		decoder_run(decoder, &unit, ENGINE_WALKER_ALONE, &plain);
+
+		g_autofree char *difference = flows_difference(trace, &sketched, &plain);
+
+		if (difference) {
+			g_printerr("sketches change the result: %s\n", difference);
+			abort();
+		}
+	}
+	flow_clear(&sketched);
+	flow_clear(&plain);
+}
+
+/* However wrong the trace, the result must not depend on the CPU that decodes it. */
+static void compare_walkers(const char *path)
+{
+	g_autoptr(Trace) trace = NULL;
+
+	error_free(trace_open(path, &trace));
+	if (!trace)
+		return;
+
+	g_autoptr(Decoder) decoder = decoder_new(trace);
+
+	for (size_t i = 0; i < trace->lanes->len; i++)
+		compare_lane(trace, decoder, g_array_index(trace->lanes, uint32_t, i));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_MEMORY_FILE bundle = memory_file_of((struct bytes){ 0 });
@@ -118,5 +154,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	bundle_write(&r, bundle.fd);
 	command_run(line, bundle.path);
+	if (strcmp(line, "threads") == 0)
+		compare_walkers(bundle.path);
 	return 0;
 }
