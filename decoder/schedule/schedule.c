@@ -1,30 +1,32 @@
 #include "decoder/schedule/schedule.h"
 
 #include "bundle/manifest.h"
+#include "decoder/schedule/shelf.h"
 
-/* A unit needs the page that it is in and one of its neighbours; a second reader may be elsewhere. */
-#define CACHED_PAGES 4
+/*
+ * Each lane keeps one page. A reader that crosses into the next, or a second one elsewhere, soon wants the
+ * page before again; but few lanes do so at once, so they share the room for those.
+ */
+#define SHELF_BYTES (2U << 20)
 
 struct lane_pages {
 	Stream *stream;
-	GMutex lock;
-	struct {
-		size_t index;
-		GArray *events;
-	} cached[CACHED_PAGES]; /* by index modulo the count */
+	GMutex lock; /* held while a page is read, so that two workers do not both read it */
+	const struct chunk *chunk; /* of the last page that was asked for */
+	GArray *events;
 };
 
 struct Schedule {
 	Tasks *tasks;
 	GHashTable *lanes;
+	Shelf *shelf;
 };
 
 static void lane_pages_free(void *data)
 {
 	struct lane_pages *pages = data;
 
-	for (size_t i = 0; i < CACHED_PAGES; i++)
-		g_clear_pointer(&pages->cached[i].events, g_array_unref);
+	g_clear_pointer(&pages->events, g_array_unref);
 	g_mutex_clear(&pages->lock);
 	g_free(pages);
 }
@@ -34,7 +36,8 @@ Schedule *schedule_new(Bundle *bundle, Tasks *tasks)
 	Schedule *schedule = g_new(Schedule, 1);
 	const GArray *members = bundle_manifest(bundle)->members;
 
-	*schedule = (Schedule){ tasks, g_hash_table_new_full(NULL, NULL, NULL, lane_pages_free) };
+	*schedule = (Schedule){ tasks, g_hash_table_new_full(NULL, NULL, NULL, lane_pages_free),
+				shelf_new(SHELF_BYTES) };
 	for (size_t i = 0; i < members->len; i++) {
 		const struct member *member = &g_array_index(members, struct member, i);
 
@@ -55,6 +58,7 @@ void schedule_free(Schedule *schedule)
 	if (!schedule)
 		return;
 	g_hash_table_unref(schedule->lanes);
+	shelf_free(schedule->shelf);
 	g_free(schedule);
 }
 
@@ -127,13 +131,16 @@ static GArray *page_read(Tasks *tasks, Stream *stream, size_t index)
 GArray *schedule_page(Schedule *schedule, uint32_t lane, size_t index)
 {
 	struct lane_pages *pages = g_hash_table_lookup(schedule->lanes, GUINT_TO_POINTER(lane));
+	const struct chunk *chunk = stream_chunk(pages->stream, index);
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pages->lock);
-	typeof(&pages->cached[0]) slot = &pages->cached[index % CACHED_PAGES];
 
-	if (!slot->events || slot->index != index) {
-		g_clear_pointer(&slot->events, g_array_unref);
-		slot->events = page_read(schedule->tasks, pages->stream, index);
-		slot->index = index;
+	if (pages->chunk != chunk) {
+		GArray *events = shelf_take(schedule->shelf, chunk);
+
+		if (pages->events)
+			shelf_put(schedule->shelf, pages->chunk, pages->events);
+		pages->chunk = chunk;
+		pages->events = events ?: page_read(schedule->tasks, pages->stream, index);
 	}
-	return g_array_ref(slot->events);
+	return g_array_ref(pages->events);
 }
