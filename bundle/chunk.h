@@ -12,6 +12,8 @@
 /* Writers close a chunk once it reaches the target; readers refuse one above the limit. */
 #define CHUNK_TARGET_BYTES (256U << 10)
 #define CHUNK_MAX_BYTES (8U << 20)
+/* A decoder keeps one chunk of the schedule for each CPU, and reads it whole for one switch. */
+#define SCHEDULE_CHUNK_TARGET_BYTES (32U << 10)
 
 /* A lane is a CPU, or one thread of a per-thread import. */
 enum stream_kind {

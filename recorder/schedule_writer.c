@@ -135,7 +135,7 @@ void schedule_writer_add(ScheduleWriter *writer, uint64_t tsc, const struct sche
 		writer->figures.switches++;
 		set_owner(writer, (struct running_record){ event->other_pid, event->other_tid });
 	}
-	if (writer->held->len >= CHUNK_TARGET_BYTES)
+	if (writer->held->len >= SCHEDULE_CHUNK_TARGET_BYTES)
 		chunk_close(writer);
 }
 
