@@ -7,17 +7,22 @@
 
 #define COPY_BYTES (1U << 20)
 /* A reader indexes a whole member to find one chunk in it. */
-#define MEMBER_MAX_CHUNKS 256
+#define MEMBER_MAX_CHUNKS 64
+
+/* Chunks that lie together in their file. */
+struct run {
+	uint64_t offset, size_bytes;
+};
 
 struct source {
 	struct member member;
 	int fd;
-	uint64_t offset;
+	size_t first_run, end_run;
 };
 
 struct Packer {
 	Manifest *manifest;
-	GArray *sources;
+	GArray *sources, *runs;
 };
 
 typedef struct archive TarWriter;
@@ -31,6 +36,7 @@ Packer *packer_new(const Manifest *description)
 
 	packer->manifest = manifest_copy(description);
 	packer->sources = g_array_new(FALSE, FALSE, sizeof(struct source));
+	packer->runs = g_array_new(FALSE, FALSE, sizeof(struct run));
 	return packer;
 }
 
@@ -40,15 +46,13 @@ void packer_free(Packer *packer)
 		return;
 	manifest_free(packer->manifest);
 	g_array_unref(packer->sources);
+	g_array_unref(packer->runs);
 	g_free(packer);
 }
 
-static bool source_takes(const struct source *source, const struct chunk *chunk)
+static bool member_takes(const struct member *member, const struct chunk *chunk)
 {
-	const struct member *member = &source->member;
-
-	return chunk->offset == source->offset + member->size_bytes &&
-	       chunk->sequence == member->first_sequence + member->chunks &&
+	return chunk->sequence == member->first_sequence + member->chunks &&
 	       (member->kind == STREAM_CONTENT || member->chunks < MEMBER_MAX_CHUNKS);
 }
 
@@ -62,6 +66,22 @@ static void member_grow(struct member *member, const struct chunk *chunk)
 	member->checksum = chunk_fold_checksum(chunk, member->checksum);
 }
 
+static struct run *run_at(const Packer *packer, size_t index)
+{
+	return &g_array_index(packer->runs, struct run, index);
+}
+
+static void source_grow(Packer *packer, struct source *source, const struct chunk *chunk)
+{
+	const struct run *last = source->member.chunks ? run_at(packer, source->end_run - 1) : NULL;
+
+	if (!last || last->offset + last->size_bytes != chunk->offset)
+		source->end_run =
+			g_array_append_vals(packer->runs, &(struct run){ chunk->offset, 0 }, 1)->len;
+	run_at(packer, source->end_run - 1)->size_bytes += CHUNK_HEADER_BYTES + chunk->stored_bytes;
+	member_grow(&source->member, chunk);
+}
+
 void packer_add(Packer *packer, int fd, const struct chunk *chunks, size_t count, struct content_id content)
 {
 	for (size_t i = 0; i < count;) {
@@ -72,11 +92,11 @@ void packer_add(Packer *packer, int fd, const struct chunk *chunks, size_t count
 				    .first_sequence = chunks[i].sequence,
 				    .first_tsc = chunks[i].first_tsc },
 			.fd = fd,
-			.offset = chunks[i].offset,
+			.first_run = packer->runs->len,
 		};
 
-		for (; i < count && source_takes(&source, &chunks[i]); i++)
-			member_grow(&source.member, &chunks[i]);
+		for (; i < count && member_takes(&source.member, &chunks[i]); i++)
+			source_grow(packer, &source, &chunks[i]);
 		g_array_append_val(packer->sources, source);
 	}
 }
@@ -108,17 +128,22 @@ static struct error *tar_add_text(TarWriter *tar, const char *name, const char *
 	return tar_begin(tar, name, strlen(text)) ?: tar_append(tar, text, strlen(text));
 }
 
-static struct error *source_copy(const struct source *source, TarWriter *tar, uint8_t *buffer)
+static struct error *source_copy(const Packer *packer, const struct source *source, TarWriter *tar,
+				 uint8_t *buffer)
 {
 	g_autofree char *name = member_name(&source->member);
 	struct error *err = tar_begin(tar, name, source->member.size_bytes);
 
-	for (uint64_t done = 0; !err && done < source->member.size_bytes; done += COPY_BYTES) {
-		size_t size = MIN(COPY_BYTES, source->member.size_bytes - done);
+	for (size_t i = source->first_run; i < source->end_run; i++) {
+		const struct run *run = run_at(packer, i);
 
-		err = error_context(file_read_at(source->fd, source->offset + done, size, buffer),
-				    "reading %s", name)
-			      ?: tar_append(tar, buffer, size);
+		for (uint64_t done = 0; !err && done < run->size_bytes; done += COPY_BYTES) {
+			size_t size = MIN(COPY_BYTES, run->size_bytes - done);
+
+			err = error_context(file_read_at(source->fd, run->offset + done, size, buffer),
+					    "reading %s", name)
+				      ?: tar_append(tar, buffer, size);
+		}
 	}
 	return err;
 }
@@ -152,7 +177,7 @@ struct error *packer_write(Packer *packer, int fd)
 	struct error *err = tar_add_text(tar, MANIFEST_NAME, text);
 
 	for (size_t i = 0; !err && i < packer->sources->len; i++)
-		err = source_copy(&g_array_index(packer->sources, struct source, i), tar, buffer);
+		err = source_copy(packer, &g_array_index(packer->sources, struct source, i), tar, buffer);
 	err = err ?: tar_add_text(tar, MANIFEST_COPY_NAME, text);
 	if (err) {
 		archive_write_fail(tar);

@@ -12,7 +12,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Packer, packer_free)
 
 /*
  * Adds scanned chunks of one stream, in order; `content` names them if they are STREAM_CONTENT. They become
- * one member for as long as they join up. `fd` must stay open until the bundle is written.
+ * one member for as long as none is missing, wherever they lie. `fd` must stay open until the bundle is
+ * written.
  */
 void packer_add(Packer *packer, int fd, const struct chunk *chunks, size_t count, struct content_id content);
 

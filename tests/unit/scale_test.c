@@ -1,6 +1,11 @@
 /* What keeps seeking and memory independent of a bundle's length. */
 #include "tests/unit/support/scene.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "bundle/file.h"
+#include "bundle/packer.h"
 #include "decoder/schedule/shelf.h"
 
 static GArray *array_of(size_t size_bytes)
@@ -72,11 +77,52 @@ static void owners_are_right_after_their_pages_were_dropped(void **state G_GNUC_
 	}
 }
 
+/* Something else lies after every second chunk, and the last comes after a missing one. */
+static void chunks_that_lie_apart_share_a_member(void **state G_GNUC_UNUSED)
+{
+	static const uint8_t sequences[] = { 0, 1, 2, 3, 4, 6 };
+	struct chunk chunks[sizeof(sequences)];
+	g_autoptr(GByteArray) stored = g_byte_array_new();
+	g_autoptr(Manifest) manifest = manifest_new();
+	int chunks_fd = memfd_create("chunks", 0), bundle_fd = memfd_create("bundle", 0);
+
+	for (size_t i = 0; i < sizeof(sequences); i++) {
+		chunks[i] =
+			(struct chunk){ .kind = STREAM_PT, .sequence = sequences[i], .offset = stored->len };
+		chunk_encode(&chunks[i], (struct bytes){ &sequences[i], 1 }, stored);
+		g_byte_array_append(stored, (const uint8_t *)"other", i % 2 * 5);
+	}
+	assert_null(file_write_all(chunks_fd, (struct bytes){ stored->data, stored->len }));
+	manifest_set(&manifest->triple, "x86_64");
+
+	g_autoptr(Packer) packer = packer_new(manifest);
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", bundle_fd);
+	g_autoptr(Bundle) bundle = NULL;
+
+	packer_add(packer, chunks_fd, chunks, sizeof(sequences), (struct content_id){ 0 });
+	assert_null(packer_write(packer, bundle_fd));
+	assert_null(bundle_open(path, &bundle));
+	assert_int_equal(bundle_manifest(bundle)->members->len, 2);
+	for (size_t i = 0; i < sizeof(sequences); i++) {
+		uint8_t raw;
+
+		assert_true(stream_read(bundle_stream(bundle, STREAM_PT, 0), i, &raw));
+		assert_int_equal(raw, sequences[i]);
+	}
+
+	g_auto(GStrv) damage = bundle_damage(bundle);
+
+	assert_null(damage[0]);
+	close(chunks_fd);
+	close(bundle_fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_full_shelf_drops_the_oldest),
 		cmocka_unit_test(owners_are_right_after_their_pages_were_dropped),
+		cmocka_unit_test(chunks_that_lie_apart_share_a_member),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
