@@ -6,7 +6,7 @@
 #include "bundle/packer.h"
 #include "decoder/formats/spool.h"
 
-/* Chunks that lie together in the spool become one member of the bundle. */
+/* A stream goes to the spool this much at a time. */
 #define RUN_BYTES (256U << 10)
 
 struct spooled_stream {
@@ -182,7 +182,7 @@ void draft_add_schedule(Draft *draft, uint32_t lane_number, const struct record 
 	ordered.tsc = lane->schedule_tsc = MAX(record->tsc, lane->schedule_tsc);
 	draft->latest_tsc = MAX(draft->latest_tsc, ordered.tsc);
 	record_encode(&ordered, lane->schedule.records);
-	if (lane->schedule.records->len >= CHUNK_TARGET_BYTES)
+	if (lane->schedule.records->len >= SCHEDULE_CHUNK_TARGET_BYTES)
 		spool_records(draft, &lane->schedule,
 			      (struct chunk){ .kind = STREAM_SCHEDULE,
 					      .lane = lane_number,
