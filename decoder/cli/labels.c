@@ -4,19 +4,13 @@
  */
 #define LABEL_MAX_BYTES (OUTPUT_BUFFER_BYTES / 16)
 
-struct Labels {
-	Output *out;
-	bool json;
-	GArray *labels; /* struct bytes, by frame_index() */
-	GStringChunk *texts;
-};
-
 Labels *labels_new(const struct invocation *invocation)
 {
 	Labels *labels = g_new(Labels, 1);
 
-	*labels = (Labels){ invocation->out, invocation->json, g_array_new(FALSE, TRUE, sizeof(struct bytes)),
-			    g_string_chunk_new(LABEL_MAX_BYTES) };
+	*labels = (Labels){ .out = invocation->out,
+			    .json = invocation->json,
+			    .texts = g_string_chunk_new(LABEL_MAX_BYTES) };
 	return labels;
 }
 
@@ -24,12 +18,12 @@ void labels_free(Labels *labels)
 {
 	if (!labels)
 		return;
-	g_array_unref(labels->labels);
+	g_aligned_free(labels->known);
 	g_string_chunk_free(labels->texts);
 	g_free(labels);
 }
 
-static void write_anew(Labels *labels, const char *name, struct bytes *label)
+static void write_anew(Labels *labels, const char *name, struct label *label)
 {
 	Output *out = labels->out;
 	const char *start = output_reserve(out, OUTPUT_BUFFER_BYTES / 2);
@@ -42,20 +36,30 @@ static void write_anew(Labels *labels, const char *name, struct bytes *label)
 	if (name && strlen(name) > LABEL_MAX_BYTES)
 		return;
 	label->size = out->buffer + out->used - start;
-	label->data = (const uint8_t *)g_string_chunk_insert_len(labels->texts, start, (gssize)label->size);
+	label->text = g_string_chunk_insert_len(labels->texts, start, (gssize)label->size);
+	memcpy(label->start, start, MIN(label->size, LABEL_SHORT_BYTES));
 }
 
-void labels_write(Labels *labels, enum frame_kind kind, const struct function *function)
+static void make_room(Labels *labels, size_t room)
 {
-	uint32_t index = frame_index(&(struct frame){ .function = function, .kind = kind });
+	struct label *known = g_aligned_alloc0(room, sizeof(*known), sizeof(*known));
 
-	if (index >= labels->labels->len)
-		g_array_set_size(labels->labels, index + 1);
+	for (size_t i = 0; i < labels->room; i++)
+		known[i] = labels->known[i];
+	g_aligned_free(labels->known);
+	labels->known = known;
+	labels->room = room;
+}
 
-	struct bytes *label = &g_array_index(labels->labels, struct bytes, index);
+void labels_write_any(Labels *labels, uint32_t index, enum frame_kind kind, const struct function *function)
+{
+	if (index >= labels->room)
+		make_room(labels, 2 * (size_t)index + 1);
 
-	if (label->data)
-		output_bytes(labels->out, label->data, label->size);
+	struct label *label = &labels->known[index];
+
+	if (label->text)
+		output_bytes(labels->out, label->text, label->size);
 	else
 		write_anew(labels, frame_kind_name(kind, function), label);
 }

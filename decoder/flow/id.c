@@ -26,8 +26,7 @@ struct id id_of_event(const Trace *trace, const struct flow *flow, const struct 
 
 bool id_equal(const struct id *a, const struct id *b)
 {
-	return a->lane == b->lane && a->in_hole == b->in_hole && a->is_event == b->is_event &&
-	       a->unit == b->unit && a->ordinal == b->ordinal;
+	return id_same_prefix(a, b) && a->ordinal == b->ordinal;
 }
 
 static inline char *put_field(char *out, char mark, uint64_t number, char end)

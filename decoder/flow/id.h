@@ -20,6 +20,13 @@ struct id id_of_insn(const struct flow *flow, uint64_t insn);
 struct id id_of_event(const Trace *trace, const struct flow *flow, const struct span *span);
 bool id_equal(const struct id *a, const struct id *b);
 
+/* Whether they are equal but for their ordinals. */
+static inline bool id_same_prefix(const struct id *a, const struct id *b)
+{
+	return a->unit == b->unit && a->lane == b->lane && a->in_hole == b->in_hole &&
+	       a->is_event == b->is_event;
+}
+
 /* Returns the length. */
 size_t id_format(const struct id *id, char out[ID_TEXT_BYTES]);
 MUST_CHECK struct error *id_parse(const char *text, struct id *out);

@@ -1,17 +1,5 @@
 #include "decoder/formats/json.h"
 
-void json_key(Output *out, const char *key)
-{
-	if (out->needs_comma)
-		output_text(out, ",");
-	out->needs_comma = true;
-	if (!key)
-		return;
-	output_text(out, "\"");
-	output_text(out, key);
-	output_text(out, "\":");
-}
-
 void json_open(Output *out, const char *key, char bracket)
 {
 	json_key(out, key);
@@ -78,18 +66,6 @@ void json_string(Output *out, const char *key, const char *value)
 		value = *end ? put_escaped(out, end) : end;
 	}
 	output_text(out, "\"");
-}
-
-void json_number(Output *out, const char *key, int64_t value)
-{
-	json_key(out, key);
-	output_signed(out, value);
-}
-
-void json_bool(Output *out, const char *key, bool value)
-{
-	json_key(out, key);
-	output_text(out, value ? "true" : "false");
 }
 
 void json_address(Output *out, const char *key, uint64_t value)

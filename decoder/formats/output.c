@@ -108,17 +108,11 @@ static size_t decimal_digits(uint64_t number)
 	return digits + (number >= 10) + (number >= 100) + (number >= 1000);
 }
 
-/* Keeps what was written after output_reserve(), up to `end`. */
-static void keep_until(Output *out, const char *end)
-{
-	out->used = end - out->buffer;
-}
-
 void output_number(Output *out, uint64_t number, size_t width)
 {
 	if (width)
 		output_spaces(out, width - MIN(width, decimal_digits(number)));
-	keep_until(out, decimal_put(output_reserve(out, DECIMAL_MAX_BYTES), number));
+	output_keep(out, decimal_put(output_reserve(out, DECIMAL_MAX_BYTES), number));
 }
 
 void output_hex(Output *out, uint64_t number)
@@ -156,7 +150,7 @@ void output_time(Output *out, int64_t ns)
 	*text++ = (char)('0' + fraction / DECIMAL_GROUP);
 	text = decimal_put_group(text, decimal_group(fraction % DECIMAL_GROUP), 0);
 	*text++ = 's';
-	keep_until(out, text);
+	output_keep(out, text);
 }
 
 /* Three digits, rounded. It does without printf, since `calls` has a duration on every row. */

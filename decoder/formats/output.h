@@ -34,12 +34,17 @@ static inline bool output_failed(const Output *out)
 	return out->error;
 }
 
-/* Room for `size` bytes, at most the buffer's. Add what was written to `used`. */
+/* Room for `size` bytes, at most the buffer's. Add what was written to `used`, or call output_keep(). */
 static inline char *output_reserve(Output *out, size_t size)
 {
 	if (G_UNLIKELY(size > OUTPUT_BUFFER_BYTES - out->used))
 		output_flush(out);
 	return out->buffer + out->used;
+}
+
+static inline void output_keep(Output *out, const char *end)
+{
+	out->used = end - out->buffer;
 }
 
 void output_large(Output *out, const void *data, size_t size);

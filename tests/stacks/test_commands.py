@@ -3,6 +3,7 @@
 import functools
 import shlex
 from collections import Counter
+from decimal import ROUND_HALF_UP, Context
 
 import pytest
 
@@ -83,12 +84,43 @@ def test_an_id_is_that_of_the_call_instruction_in_any_selection(scenes):
         assert insn["kind"] == "call"
 
 
-def test_calls_that_outlast_a_batch_have_their_durations(bundles):
-    """The million tail calls fill several batches; a filter leaves one."""
+def test_a_call_has_the_same_row_with_a_million_callees_and_without(bundles):
     options = [bundles / "user.fpt", "--comm=pinger", "--function=main"]
     (alone,) = flightpt("calls", *options, "--depth=0").stdout.splitlines()[2:]
     crowded = flightpt("calls", *options, "--depth=1").stdout.splitlines()
     assert len(crowded) > 1000000 and crowded[2] == alone
+
+
+def test_a_function_that_only_a_return_reveals_can_be_chosen(scenes):
+    start = scene_of(scenes, "scene_tail")["start_ns"]
+    late = ["--comm=O2", f"--from={start}ns", "--look-back=0ns"]
+    mains = [call for call in all_calls(trees(scenes, *late)) if call.name == "main"]
+    assert mains[0]["inferred"] and mains[0].find("scene_cold")
+    expected = {id(call): call.row for call in all_calls(mains)}
+    assert rows("calls", scenes, *late, "--function=main") == list(expected.values())
+
+
+def three_digits(ns):
+    rounded = Context(prec=3, rounding=ROUND_HALF_UP).create_decimal(ns)
+    thousands = len(str(int(rounded))) - 1
+    unit = ["ns", "us", "ms", "s"][thousands // 3]
+    return f"{rounded.scaleb(-thousands + thousands % 3):f} {unit}"
+
+
+def test_the_text_of_calls_says_what_their_json_does(pipeline):
+    text = flightpt("calls", pipeline).stdout.splitlines()
+    lines = [line for line in text if line[:1].isdigit()]
+    listed = rows("calls", pipeline)
+    assert len(lines) == len(listed) > 10000
+    for line, row in zip(lines, listed):
+        start = "{}.{:09}s".format(*divmod(row["start_ns"], 10**9))
+        duration = "~" * row["interpolated"] + three_digits(row["duration_ns"])
+        depth = row["depth"]
+        indent = "  " * min(depth, 48) + f"{depth}: " * (depth > 48)
+        columns = f"{row['id']:18} {start}{duration:>10}{row['instructions']:13}"
+        named, *notes = line.split("  (")
+        assert named == f"{columns}  {indent}{row['function']}"
+        assert ("tail call)" in notes) == row["tail"]
 
 
 def test_filters_keep_exactly_the_matching_calls(scenes):

@@ -89,9 +89,14 @@ const char *frame_kind_name(enum frame_kind kind, const struct function *functio
 const char *frame_end_name(enum frame_end end);
 
 /* Dense over functions and markers, for tables. Like a function's index, never to be printed or sorted by. */
+static inline uint32_t frame_kind_index(enum frame_kind kind, const struct function *function)
+{
+	return function ? FRAME_KINDS + function->index : kind;
+}
+
 static inline uint32_t frame_index(const struct frame *frame)
 {
-	return frame->function ? FRAME_KINDS + frame->function->index : frame->kind;
+	return frame_kind_index(frame->kind, frame->function);
 }
 
 /* A table whose keys point to frames' ids. Either function may be NULL. */

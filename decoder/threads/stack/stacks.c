@@ -193,7 +193,6 @@ static struct run run_begin(struct ledger *ledger, Workers *workers, const struc
 			     .workers = workers,
 			     .selection = selection,
 			     .strands = g_ptr_array_new(),
-			     .prologue = ledger->pass->prologue,
 			     .replays = heap_new() };
 }
 
@@ -216,13 +215,15 @@ static Merge *run_merge(const struct run *run, uint64_t from_tsc, uint64_t to_ts
 	return merge_new(run->workers, &wanted, FORWARDS);
 }
 
-static void run_once(struct ledger *ledger, Workers *workers, const struct selection *selection)
+static void run_once(struct ledger ledger, Workers *workers, const struct selection *selection,
+		     const GPtrArray *prologue)
 {
-	struct run run = run_begin(ledger, workers, selection);
-	g_autoptr(Merge) merge = run_merge(
-		&run, run.prologue ? selection->from_tsc : ledger->pass->read_from_tsc, ledger->read_to_tsc);
+	struct run run = run_begin(&ledger, workers, selection);
+	g_autoptr(Merge) merge = run_merge(&run, prologue ? selection->from_tsc : ledger.pass->read_from_tsc,
+					   ledger.read_to_tsc);
 
-	for (struct merged_span merged; !ledger->pass->stop && merge_next(merge, &merged);)
+	run.prologue = prologue;
+	for (struct merged_span merged; !ledger.pass->stop && merge_next(merge, &merged);)
 		take_span(&run, &merged);
 	catch_up(&run, UINT64_MAX);
 	finish_all(&run);
@@ -246,33 +247,37 @@ static GPtrArray *read_prologue(struct ledger *ledger, Workers *workers, const s
 	return run_end(&run);
 }
 
-static void run_nested(struct ledger *ledger, Workers *workers, const struct selection *selection)
+static void run_repeatedly(struct ledger ledger, Workers *workers, const struct selection *selection)
 {
-	struct stack_pass silent = { .read_from_tsc = ledger->pass->read_from_tsc };
-	struct ledger scouts = *ledger;
+	struct stack_pass *pass = ledger.pass, silent = { .read_from_tsc = pass->read_from_tsc };
+	struct ledger scouts = ledger;
 
 	scouts.pass = &silent;
 	scouts.scouting = true;
 
-	/* The prologue's frames count apart, so that both reads cut a deep stack at the same place. */
+	/* The prologue's frames count apart, so that all reads cut a deep stack at the same place. */
 	struct ledger earlier = scouts;
 	g_autoptr(GPtrArray) prologue = read_prologue(&earlier, workers, selection);
 
-	ledger->pass->prologue = silent.prologue = prologue;
-	run_once(&scouts, workers, selection);
-	run_once(ledger, workers, selection);
+	if (pass->nested)
+		run_once(scouts, workers, selection, prologue);
+	do {
+		ledger.scouting = !pass->nested;
+		run_once(ledger, workers, selection, prologue);
+		ledger.scouted = true;
+	} while (pass->again && pass->again(pass));
 }
 
 void stacks_run(Workers *workers, const struct selection *selection, struct stack_pass *pass)
 {
 	const Trace *trace = workers_trace(workers);
 	g_autoptr(GHashTable) execs = execs_of(trace);
-	g_autoptr(GHashTable) outer_frames = pass->nested || pass->look_ahead ? outer_frames_new() : NULL;
+	bool repeats = pass->nested || pass->again;
+	g_autoptr(GHashTable) outer_frames = repeats || pass->look_ahead ? outer_frames_new() : NULL;
 	g_autoptr(GPtrArray) spare_blocks = g_ptr_array_new_with_free_func(digest_free);
 
 	pass->read_from_tsc = reach_tsc(trace, selection->from_tsc, pass->look_back, BACKWARDS);
-	pass->outer_frames = pass->scouted ? pass->scouted->outer_frames : outer_frames;
-	pass->prologue = pass->scouted ? pass->scouted->prologue : NULL;
+	pass->outer_frames = outer_frames;
 
 	struct ledger ledger = { .outlines = workers_own_state(workers),
 				 .spare_blocks = spare_blocks,
@@ -284,5 +289,8 @@ void stacks_run(Workers *workers, const struct selection *selection, struct stac
 					 reach_tsc(trace, selection->to_tsc, pass->look_ahead, FORWARDS),
 				 .execs = execs };
 
-	(pass->nested && !pass->scouted ? run_nested : run_once)(&ledger, workers, selection);
+	if (repeats)
+		run_repeatedly(ledger, workers, selection);
+	else
+		run_once(ledger, workers, selection, NULL);
 }

@@ -43,6 +43,18 @@ struct stack_pass {
 	void (*stray)(struct stack_pass *pass, struct stack *stack, const struct stray_return *stray);
 	/* The last word on a thread, after its frames have closed: the place to free stack->user. */
 	void (*finish)(struct stack_pass *pass, struct stack *stack);
+	/*
+	 * The ground is a frame that stands for a stack's unknown callers. It opens before the first frame of
+	 * a chain, and again whenever those continue; it closes after the last. It has the chain's id, and
+	 * the depth of the next `outer` frame. Its own instructions are those that ran on an empty stack.
+	 */
+	void (*open_ground)(struct stack_pass *pass, struct stack *stack, struct frame *ground);
+	void (*close_ground)(struct stack_pass *pass, struct stack *stack, struct frame *ground);
+	/*
+	 * After each read of the selection: whether to read it once more. From the first call on,
+	 * `outer_frames` is complete, and setting `nested` costs no further read.
+	 */
+	bool (*again)(struct stack_pass *pass);
 	void *context;
 
 	/* How far before the selection to start reading. 0 starts with empty stacks. */
@@ -55,15 +67,12 @@ struct stack_pass {
 	bool interleaved;
 	/* How far past the selection to read on, like look_back and in silence, to fill `outer_frames`. */
 	uint64_t look_ahead;
-	/* Optional: a `nested` pass over the same trace that is under way, whose first read this one shares.
-	 */
-	const struct stack_pass *scouted;
 
 	bool stop; /* set it in a callback to end soon; open frames still close */
 	uint64_t read_from_tsc; /* set by the pass: where it began to read */
-	/* Private. */
+	/* By the id of a ground, a GArray of the `outer` frames of its chain, innermost first. It is there
+	 * with `nested`, `look_ahead` or `again`. */
 	GHashTable *outer_frames;
-	const GPtrArray *prologue;
 };
 
 void stacks_run(Workers *workers, const struct selection *selection, struct stack_pass *pass);

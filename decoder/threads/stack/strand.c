@@ -65,18 +65,39 @@ static void reopen(struct strand *strand, bool continued)
 		strand->open(strand->ledger->pass, stack, frame);
 }
 
-static void restart_clocks(struct strand *strand)
+static void open_ground(struct strand *strand, bool continued)
 {
-	strand->chain.start_tsc = strand->stack.tsc;
-	strand->chain.start_insns = strand->stack.insns;
-	strand->chain.start_ticks = strand->stack.ticks;
+	struct stack_pass *pass = strand->ledger->pass;
+	struct stack *stack = &strand->stack;
+
+	strand->chain.start_tsc = stack->tsc;
+	strand->ground = (struct frame){ .id = strand->chain.id,
+					 .depth = strand->chain.depth - 1,
+					 .inferred = true,
+					 .continued = continued,
+					 .start_tsc = stack->tsc,
+					 .total_insns = -stack->insns,
+					 .total_ticks = -stack->ticks };
+	if (strand->shown && strand->chain.started && pass->open_ground)
+		pass->open_ground(pass, stack, &strand->ground);
+}
+
+static void close_ground(struct strand *strand, enum frame_end end)
+{
+	struct stack_pass *pass = strand->ledger->pass;
+
+	if (!strand->shown || !strand->chain.started || !pass->close_ground)
+		return;
+	frame_finish(&strand->ground, &strand->stack, end);
+	pass->close_ground(pass, &strand->stack, &strand->ground);
 }
 
 static void reopen_all(struct strand *strand, uint32_t count)
 {
-	restart_clocks(strand);
+	strand->stack.count = 0;
+	open_ground(strand, true);
 	strand->next_is_root = count == 0;
-	for (strand->stack.count = 0; strand->stack.count < count;)
+	while (strand->stack.count < count)
 		reopen(strand, true);
 }
 
@@ -143,7 +164,7 @@ static void start_chain(struct strand *strand)
 {
 	strand->chain =
 		(struct chain){ .started = true, .id = strand_id(strand), .first_tsc = strand->stack.tsc };
-	restart_clocks(strand);
+	open_ground(strand, false);
 
 	uint32_t count = strand->ledger->outer_frames ? lay_frames(strand, NULL, 0) : 0;
 
@@ -194,7 +215,6 @@ static void remember_outer(struct strand *strand, const struct frame *frame)
 		g_hash_table_insert(table, g_memdup2(&strand->chain.id, sizeof(struct id)), outer);
 	}
 	g_array_append_vals(outer, frame, 1);
-	strand->ledger->frames++;
 }
 
 /* Without scouting, the frame takes in what the chain has used so far. */
@@ -207,10 +227,12 @@ static void open_outer(struct strand *strand, struct frame frame)
 	frame.depth = --chain->depth;
 	frame.call_tsc = chain->first_tsc;
 	frame.start_tsc = chain->start_tsc;
-	frame.total_insns = -chain->start_insns;
-	frame.total_ticks = -chain->start_ticks;
-	frame.self_insns = stack->insns - chain->start_insns;
-	frame.self_ticks = stack->ticks - chain->start_ticks;
+	frame.total_insns = strand->ground.total_insns;
+	frame.total_ticks = strand->ground.total_ticks;
+	frame.self_insns = strand->ground.self_insns;
+	frame.self_ticks = stack->ticks + frame.total_ticks;
+	strand->ground.self_insns = 0;
+	strand->ground.depth--;
 	*strand_next(strand) = frame;
 	stack->count++;
 	if (strand->open)
@@ -219,17 +241,18 @@ static void open_outer(struct strand *strand, struct frame frame)
 
 void strand_push_outer(struct strand *strand, struct frame frame)
 {
-	const struct ledger *ledger = strand->ledger;
+	struct ledger *ledger = strand->ledger;
 
 	frame.inferred = true;
 	frame.end = END_OPEN;
 	if (strand->chain.floor) {
 		strand->chain.floor--;
 	} else if (!strand->chain.started || strand->next_is_root ||
-		   (ledger->outer_frames && !ledger->scouting)) {
+		   (ledger->outer_frames && (!ledger->scouting || ledger->frames >= STACKS_MAX_FRAMES))) {
 		strand_push(strand, frame);
 	} else {
-		if (ledger->scouting && ledger->frames < STACKS_MAX_FRAMES)
+		ledger->frames += ledger->scouting;
+		if (ledger->scouting && !ledger->scouted)
 			remember_outer(strand, &frame);
 		open_outer(strand, frame);
 	}
@@ -244,6 +267,7 @@ void strand_close_from(struct strand *strand, const struct frame *frame, enum fr
 void strand_cut(struct strand *strand, enum frame_end end)
 {
 	strand_close_from(strand, strand->stack.frames, end);
+	close_ground(strand, end);
 	strand->chain = (struct chain){ 0 };
 	strand->stack.unread = false;
 	strand->pending.return_ip = 0;
@@ -282,6 +306,7 @@ void strand_hide(struct strand *strand)
 		strand_close(strand, END_OPEN);
 		frame->end = state;
 	}
+	close_ground(strand, END_OPEN);
 	strand->stack.count = count;
 	strand->shown = false;
 	strand->open = strand->close = NULL;

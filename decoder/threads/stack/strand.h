@@ -9,10 +9,9 @@ struct ledger {
 	const Trace *trace;
 	struct stack_pass *pass;
 	size_t frames; /* allocated */
-	/* By the id of a chain's start, a GArray of the outer frames that it found, innermost first. May be
-	 * NULL. */
-	GHashTable *outer_frames;
-	bool scouting; /* this pass fills outer_frames; the next one reads it */
+	GHashTable *outer_frames; /* as in the pass */
+	bool scouting; /* this read fills outer_frames, and does not use them */
+	bool scouted; /* an earlier read has filled them already */
 	uint64_t read_to_tsc;
 	struct outlines *outlines; /* for the spans that no worker has digested */
 	GPtrArray *spare_blocks; /* struct digest */
@@ -30,7 +29,7 @@ struct chain {
 	/* The frames below were learnt by scouting. The rules must not see them before they would have. */
 	uint32_t floor;
 	uint64_t first_tsc;
-	uint64_t start_tsc, start_insns, start_ticks; /* when its frames were last opened */
+	uint64_t start_tsc; /* when its frames were last opened */
 };
 
 /*
@@ -63,6 +62,7 @@ struct strand {
 	bool was_unwatched; /* the kernel turned tracing off, and no return has gone astray since */
 	bool has_fibers;
 	struct chain chain;
+	struct frame ground; /* open while the chain is started and shown */
 	struct pending_call pending;
 	GArray *interrupted_calls; /* struct pending_call; the rest of these are NULL until needed too */
 	GArray *setjmps;
@@ -142,22 +142,27 @@ static inline void strand_open(struct strand *strand, struct frame *frame)
 		strand->open(strand->ledger->pass, stack, frame);
 }
 
+static inline void frame_finish(struct frame *frame, const struct stack *stack, enum frame_end end)
+{
+	frame->end = end;
+	frame->end_tsc = MAX(stack->tsc, frame->start_tsc);
+	frame->total_insns += stack->insns;
+	frame->total_ticks += stack->ticks;
+	frame->self_insns = frame->total_insns - frame->self_insns;
+	frame->self_ticks = frame->total_ticks - frame->self_ticks;
+}
+
 static inline void strand_close(struct strand *strand, enum frame_end end)
 {
 	struct stack *stack = &strand->stack;
 	struct frame *frame = &stack->frames[stack->count - 1];
 
 	if (strand->close) {
-		frame->end = end;
-		frame->end_tsc = MAX(stack->tsc, frame->start_tsc);
-		frame->total_insns += stack->insns;
-		frame->total_ticks += stack->ticks;
-		frame->self_insns = frame->total_insns - frame->self_insns;
-		frame->self_ticks = frame->total_ticks - frame->self_ticks;
-		if (stack->count > 1) {
-			frame[-1].self_insns += frame->total_insns;
-			frame[-1].self_ticks += frame->total_ticks;
-		}
+		struct frame *caller = stack->count > 1 ? frame - 1 : &strand->ground;
+
+		frame_finish(frame, stack, end);
+		caller->self_insns += frame->total_insns;
+		caller->self_ticks += frame->total_ticks;
 		strand->close(strand->ledger->pass, stack, frame);
 	}
 	stack->count--;
