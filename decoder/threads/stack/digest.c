@@ -104,17 +104,6 @@ static G_GNUC_NO_INLINE void list_marks(Outlines *outlines, struct block *block)
 	block->reference_count = out - block->references;
 }
 
-/* Returns whether it makes a move. */
-static inline bool complete_mark(const struct digestion *digestion, const struct mark *mark,
-				 const struct step *step, uint64_t bias, struct move *move)
-{
-	struct departure from = mark_departure(mark, bias);
-	struct arrival to = G_LIKELY(step + 1 < digestion->end) ? step_arrival(digestion->outlines, step[1])
-								: digestion->destination;
-
-	return move_between(&from, &to, move->next_insn, move);
-}
-
 static G_GNUC_NO_INLINE struct move *write_moves(const struct digestion *digestion, const struct block *block,
 						 struct move *out)
 {
@@ -124,17 +113,17 @@ static G_GNUC_NO_INLINE struct move *write_moves(const struct digestion *digesti
 
 	for (size_t i = 0, count = block->reference_count; i < count; i++) {
 		size_t index = block->references[i] >> MARK_BITS;
-		const struct mark *mark = &marks[block->references[i] % (1U << MARK_BITS)];
-		uint64_t bias = views[steps[index].placement].bias;
-		struct move move = { .ip = mark->offset + bias,
-				     .function = mark->function,
-				     .bits = mark->bits + block->insns[index] };
-		bool moves = !mark->open || complete_mark(digestion, mark, steps + index, bias, &move);
+		struct mark mark = marks[block->references[i] % (1U << MARK_BITS)];
+		const struct step *next = steps + index + 1;
 
-		out->ip = move.ip;
-		out->function = move.function;
-		out->bits = move.bits;
-		out += moves;
+		mark_move(mark, views[steps[index].placement].bias, block->insns[index], out);
+		if (mark.bits & MARK_OPEN) {
+			out->bits -= MARK_OPEN;
+			move_complete(out, G_LIKELY(next < digestion->end) ? step_arrival(digestion->outlines, *next)
+									   : digestion->destination);
+			out -= out->kind == MOVE_NONE;
+		}
+		out++;
 	}
 	return out;
 }
@@ -143,8 +132,10 @@ static G_GNUC_NO_INLINE void time_moves(struct pace *pace, struct move *move, co
 {
 	struct pace local = *pace;
 
-	for (; move < end; move++)
+	for (; move < end; move++) {
+		__builtin_prefetch(move->function);
 		move->tsc = pace_tsc(&local, move->next_insn);
+	}
 	*pace = local;
 }
 

@@ -207,6 +207,49 @@ bool function_resumes_unwinding(const struct function *function)
 	return function && is_named(function, (const char *const[]){ "Unwind_Resume", NULL });
 }
 
+static enum move_kind near_jump_kind(const struct move *from, const struct arrival *to)
+{
+	const uint32_t shapeless = FUNCTION_UNBOUNDED;
+	bool from_stub = from->kind & OPEN_FROM_STUB;
+
+	if (!to->function)
+		return MOVE_NONE;
+	if (to->flags & TO_STUB)
+		return (from->function->flags & FUNCTION_RETPOLINE) &&
+				       (to->function->flags & FUNCTION_RETURN_THUNK) &&
+				       !(from->flags & BY_POINTER)
+			       ? MOVE_DIVERT
+			       : MOVE_NONE;
+	if (!from_stub && (to->function == from->function || (to->function->flags & FUNCTION_COLD)))
+		return MOVE_NONE;
+	if (to->function->flags & shapeless) {
+		if (from->flags & BY_STEERING)
+			return MOVE_JUMP;
+		if (!from_stub && (from->function->flags & shapeless) && !(to->flags & TO_SETJMP))
+			return MOVE_NONE;
+	}
+	return to->flags & TO_START ? MOVE_TAIL : MOVE_JUMP;
+}
+
+/* A far branch to the next instruction only serialises the CPU, or went to a hypervisor and back. */
+enum move_kind move_kind_of_jump(const struct move *open, struct arrival to)
+{
+	switch (open->kind & ~OPEN_FROM_STUB) {
+	case NODE_FAR_CALL:
+		return to.ip == open->ip ? MOVE_NONE : MOVE_FAR_CALL;
+	case NODE_FAR_RETURN:
+		return to.ip == open->ip ? MOVE_NONE : MOVE_FAR_RETURN;
+	case NODE_CONDITIONAL:
+		return to.ip == open->ip ? MOVE_NONE : near_jump_kind(open, &to);
+	case NODE_JUMP:
+	case NODE_INDIRECT_JUMP:
+	case NODE_FAR_JUMP:
+		return near_jump_kind(open, &to);
+	default:
+		return MOVE_NONE;
+	}
+}
+
 bool move_emulated(const Trace *trace, const struct thread *thread, uint64_t ip, uint64_t tsc,
 		   const struct arrival *to, struct move *out)
 {
@@ -220,6 +263,7 @@ bool move_emulated(const Trace *trace, const struct thread *thread, uint64_t ip,
 	if (insn.kind < NODE_JUMP || insn.kind > NODE_CONDITIONAL ||
 	    from.end_ip + insn.displacement != to->ip)
 		return false;
-	move_between(&from, to, 0, out);
+	*out = move_open(&from, 0);
+	move_complete(out, *to);
 	return true;
 }

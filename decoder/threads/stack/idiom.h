@@ -30,64 +30,36 @@ bool move_emulated(const Trace *trace, const struct thread *thread, uint64_t ip,
 
 struct departure departure_of(Symbols *symbols, const struct mapping *mapping, const struct node *node);
 
-static inline enum move_kind jump_kind(const struct departure *from, const struct arrival *to)
-{
-	const uint32_t shapeless = FUNCTION_UNBOUNDED;
+/* An open move is a departure in the form of a move. Its kind is that of the departure, plus this. */
+#define OPEN_FROM_STUB 0x80
 
-	if (!to->function)
-		return MOVE_NONE;
-	if (to->flags & TO_STUB)
-		return (from->function->flags & FUNCTION_RETPOLINE) &&
-				       (to->function->flags & FUNCTION_RETURN_THUNK) &&
-				       !(from->flags & BY_POINTER)
-			       ? MOVE_DIVERT
-			       : MOVE_NONE;
-	if (!from->from_stub && (to->function == from->function || (to->function->flags & FUNCTION_COLD)))
-		return MOVE_NONE;
-	if (to->function->flags & shapeless) {
-		if (from->flags & BY_STEERING)
-			return MOVE_JUMP;
-		if (!from->from_stub && (from->function->flags & shapeless) && !(to->flags & TO_SETJMP))
-			return MOVE_NONE;
-	}
-	return to->flags & TO_START ? MOVE_TAIL : MOVE_JUMP;
+static inline struct move move_open(const struct departure *from, uint64_t next_insn)
+{
+	return (struct move){ .ip = from->end_ip,
+			      .function = from->function,
+			      .bits = move_bits(next_insn, from->length, from->kind | from->from_stub * OPEN_FROM_STUB,
+						from->flags) };
 }
 
-/* A far branch to the next instruction only serialises the CPU, or went to a hypervisor and back. */
-static inline enum move_kind move_kind_of(const struct departure *from, const struct arrival *to)
-{
-	if (G_LIKELY(from->kind == NODE_RETURN))
-		return MOVE_RETURN;
-	switch (from->kind) {
-	case NODE_CALL:
-	case NODE_INDIRECT_CALL:
-		return MOVE_CALL;
-	case NODE_FAR_CALL:
-		return to->ip == from->end_ip ? MOVE_NONE : MOVE_FAR_CALL;
-	case NODE_FAR_RETURN:
-		return to->ip == from->end_ip ? MOVE_NONE : MOVE_FAR_RETURN;
-	case NODE_CONDITIONAL:
-		return to->ip == from->end_ip ? MOVE_NONE : jump_kind(from, to);
-	case NODE_JUMP:
-	case NODE_INDIRECT_JUMP:
-	case NODE_FAR_JUMP:
-		return jump_kind(from, to);
-	default:
-		return MOVE_NONE;
-	}
-}
+/* For an open move that is no call and no return. */
+enum move_kind move_kind_of_jump(const struct move *open, struct arrival to);
 
-/* Fills in all but the time. Returns false if the branch means nothing to a stack. */
-static inline bool move_between(const struct departure *from, const struct arrival *to, uint64_t next_insn,
-				struct move *out)
+/* Turns an open move into the real one, but for its time. That may be MOVE_NONE. */
+static inline void move_complete(struct move *move, struct arrival to)
 {
-	enum move_kind kind = move_kind_of(from, to);
-	bool keeps_origin = kind == MOVE_CALL || kind == MOVE_TAIL || kind == MOVE_FAR_CALL;
-
-	*out = (struct move){
-		.ip = keeps_origin ? from->end_ip : to->ip,
-		.function = to->function,
-		.bits = move_bits(next_insn, from->length, kind, from->flags | to->flags),
+	static const uint8_t fixed[NODE_FAR_JUMP + 1] = {
+		[NODE_CALL] = MOVE_CALL, [NODE_INDIRECT_CALL] = MOVE_CALL, [NODE_RETURN] = MOVE_RETURN
 	};
-	return kind != MOVE_NONE;
+	uint64_t kind = fixed[move->kind & ~OPEN_FROM_STUB];
+	/* Whether it is one of those or a jump within a function cannot be predicted, so they share a branch. */
+	uint64_t leaves = (to.function != move->function) | (to.flags & TO_STUB) | (move->kind >= NODE_FAR_CALL);
+
+	if (G_UNLIKELY(!leaves + kind == 0))
+		kind = move_kind_of_jump(move, to);
+
+	uint64_t keeps_origin = (1 << MOVE_CALL | 1 << MOVE_TAIL | 1 << MOVE_FAR_CALL) >> kind & 1;
+
+	move->ip = to.ip + keeps_origin * (move->ip - to.ip);
+	move->function = to.function;
+	move->bits = (move->bits & ~move_bits(0, 0, UINT8_MAX, 0)) | move_bits(0, 0, kind, to.flags);
 }

@@ -27,13 +27,15 @@ enum move_flag {
 	BY_SWITCHING = 1 << 6, /* it even loaded the stack pointer from memory */
 };
 
+#define MOVE_INSN_BITS 44
+
 struct move {
 	uint64_t tsc; /* when the next instruction started */
 	uint64_t ip; /* the end of a call or a tail call; otherwise where it led */
 	const struct function *function; /* where it led; NULL if unknown */
 	union {
 		struct {
-			uint64_t next_insn : 44; /* the ordinal of the instruction after it */
+			uint64_t next_insn : MOVE_INSN_BITS; /* the ordinal of the instruction after it */
 			uint64_t length : 4; /* of its instruction */
 			uint64_t kind : 8;
 			uint64_t flags : 8;
@@ -45,7 +47,7 @@ struct move {
 /* Setting the fields one by one would stall a read of the whole. */
 static inline uint64_t move_bits(uint64_t next_insn, uint64_t length, uint64_t kind, uint64_t flags)
 {
-	return next_insn | length << 44 | kind << 48 | flags << 56;
+	return next_insn | length << MOVE_INSN_BITS | kind << 48 | flags << 56;
 }
 
 /* A place that control came to. */

@@ -71,7 +71,7 @@ const struct node_outline *outlines_fetch_node(Outlines *outlines, struct positi
 {
 	const Trace *trace = outlines->trace;
 	uint64_t tag = naming_of(outlines, position.placement) | position.node;
-	struct node_outline *known = &outlines->nodes[position.node % NODE_SLOTS];
+	struct node_outline *known = node_slot(outlines, position.node);
 
 	if (known->tag == tag)
 		return known;
@@ -85,6 +85,8 @@ const struct node_outline *outlines_fetch_node(Outlines *outlines, struct positi
 					.entry_function = entry.function,
 					.exit_function = exit.function,
 					.offset = node->offset,
+					.size_bytes = node_bytes(node, node->insns),
+					.last_length = exit.length,
 					.entry_flags = entry.flags,
 					.exit_flags = exit.flags,
 					.exit_kind = exit.kind,
@@ -93,31 +95,12 @@ const struct node_outline *outlines_fetch_node(Outlines *outlines, struct positi
 }
 
 /* The end of a node that `insns` instructions of the path lead up to. */
-static struct mark open_mark(Outlines *outlines, struct position position, uint32_t insns)
+static struct move open_move(const struct node_outline *node, uint32_t insns)
 {
-	const struct node_outline *known = outlines_fetch_node(outlines, position);
-	const struct node *node = &outlines->trace->graph->nodes[position.node];
+	struct departure from = { node->exit_function, (uint64_t)node->offset + node->size_bytes, node->exit_kind,
+				  node->last_length, node->exit_flags, node->from_stub };
 
-	return (struct mark){ .function = known->exit_function,
-			      .bits = move_bits(insns, node->lengths[node->insns - 1], MOVE_NONE,
-						known->exit_flags),
-			      .offset = node->offset + node_bytes(node, node->insns),
-			      .exit_kind = known->exit_kind,
-			      .from_stub = known->from_stub,
-			      .open = true };
-}
-
-/* Completes it with the node that follows. Returns false if that makes no move. */
-static bool close_mark(Outlines *outlines, struct mark *mark, struct position next)
-{
-	const struct node_outline *node = outlines_fetch_node(outlines, next);
-	struct arrival to = { node->offset, node->entry_function, node->entry_flags };
-	struct departure from = mark_departure(mark, 0);
-	struct move move = { .bits = mark->bits };
-	bool moves = move_between(&from, &to, move.next_insn, &move);
-
-	*mark = (struct mark){ .function = move.function, .bits = move.bits, .offset = (int64_t)move.ip };
-	return moves;
+	return move_open(&from, insns);
 }
 
 /* The node that must follow the path in its own mapping, or NODE_NONE. */
@@ -138,15 +121,20 @@ static struct outline outline_of(Outlines *outlines, struct step step, uint64_t 
 	path_follow(graph, step.key, &path);
 
 	uint32_t sequel = tag & TAG_LEAVES ? NODE_NONE : path_sequel(graph, &path);
+	const struct node_outline *known = outlines_fetch_node(outlines, (struct position){ path.nodes[0], step.placement });
 
 	for (uint32_t i = 0; i < path.count; i++) {
 		struct position next = { i + 1 < path.count ? path.nodes[i + 1] : sequel, step.placement };
-		struct mark *mark = &marks[outline.mark_count];
+		struct move move = open_move(known, outline.insns += graph->nodes[path.nodes[i]].insns);
 
-		outline.insns += graph->nodes[path.nodes[i]].insns;
-		*mark = open_mark(outlines, (struct position){ path.nodes[i], step.placement },
-				  outline.insns);
-		outline.mark_count += next.node == NODE_NONE || close_mark(outlines, mark, next);
+		if (next.node == NODE_NONE) {
+			move.bits |= MARK_OPEN;
+		} else {
+			known = outlines_fetch_node(outlines, next);
+			move_complete(&move, node_arrival(known, 0));
+		}
+		marks[outline.mark_count] = mark_of(&move);
+		outline.mark_count += move.kind != MOVE_NONE;
 	}
 	outline.first_mark = outline.mark_count ? outlines->mark_count : 0;
 	outlines->mark_count += outline.mark_count;

@@ -5,20 +5,42 @@
  */
 #pragma once
 
+#include <assert.h>
+
 #include "decoder/threads/stack/idiom.h"
 
 #define OUTLINE_WAYS 4
 #define NODE_SLOTS (1U << 18)
 #define MARK_BITS 20
 
-/* A move of a path; or, if it is `open`, a last branch that only the next step can complete. */
+/*
+ * A move of a path. Its ordinal counts from the start of the path, which leaves room above it for the move's ip,
+ * as an offset in the content.
+ */
 struct mark {
-	const struct function *function; /* as in a move; if open, as in a departure */
-	uint64_t bits; /* as in a move, counting from the start of the path */
-	int64_t offset : 48; /* the move's ip, or the departure's end */
-	uint8_t exit_kind; /* as in struct departure */
-	bool from_stub : 1, open : 1;
+	const struct function *function;
+	uint64_t bits;
 };
+
+#define MARK_OPEN move_bits(0, 0, 0x40, 0) /* only the next step can complete the move */
+#define MARK_INSN_BITS 11
+#define MARK_OFFSET_MASK ((1ULL << MOVE_INSN_BITS) - (1ULL << MARK_INSN_BITS))
+static_assert(PATH_MAX_NODES * NODE_MAX_INSNS < 1 << MARK_INSN_BITS &&
+		      CONTENT_MAX_BYTES < MARK_OFFSET_MASK >> MARK_INSN_BITS,
+	      "a mark holds any ordinal and offset");
+
+static inline struct mark mark_of(const struct move *move)
+{
+	return (struct mark){ move->function, move->bits | (move->ip << MARK_INSN_BITS & MARK_OFFSET_MASK) };
+}
+
+/* Without its time. The path starts at the ordinal `insn`. */
+static inline void mark_move(struct mark mark, uint64_t bias, uint64_t insn, struct move *out)
+{
+	out->ip = ((mark.bits & MARK_OFFSET_MASK) >> MARK_INSN_BITS) + bias;
+	out->function = mark.function;
+	out->bits = (mark.bits & ~MARK_OFFSET_MASK) + insn;
+}
 
 struct outline {
 	uint64_t tag;
@@ -30,10 +52,13 @@ struct outline {
 struct node_outline {
 	uint64_t tag;
 	const struct function *entry_function, *exit_function;
-	int64_t offset : 40;
-	uint8_t entry_flags, exit_flags;
-	uint8_t exit_kind : 7;
-	bool from_stub : 1;
+	uint64_t offset : 33;
+	uint64_t size_bytes : 9;
+	uint64_t last_length : 4;
+	uint64_t entry_flags : 4;
+	uint64_t exit_flags : 7;
+	uint64_t exit_kind : 4;
+	uint64_t from_stub : 1;
 };
 
 /* Placements with the same naming give their nodes the same functions. */
@@ -90,23 +115,24 @@ const struct outline *outlines_fetch(Outlines *outlines, struct step step, bool 
 
 const struct node_outline *outlines_fetch_node(Outlines *outlines, struct position position);
 
+static inline struct node_outline *node_slot(const Outlines *outlines, uint32_t node)
+{
+	return &outlines->nodes[node % NODE_SLOTS];
+}
+
+static inline struct arrival node_arrival(const struct node_outline *node, uint64_t bias)
+{
+	return (struct arrival){ bias + node->offset, node->entry_function, node->entry_flags };
+}
+
 /* Where a step starts. */
 static inline struct arrival step_arrival(Outlines *outlines, struct step step)
 {
 	const struct placement_view *view = &outlines->views[step.placement];
 	uint32_t number = path_key_node(step.key);
-	const struct node_outline *node = &outlines->nodes[number % NODE_SLOTS];
+	const struct node_outline *node = node_slot(outlines, number);
 
 	if (G_UNLIKELY(node->tag != (view->naming | number)))
 		node = outlines_fetch_node(outlines, (struct position){ number, step.placement });
-	return (struct arrival){ node->offset + view->bias, node->entry_function, node->entry_flags };
-}
-
-/* Of an open mark. */
-static inline struct departure mark_departure(const struct mark *mark, uint64_t bias)
-{
-	struct move exit = { .bits = mark->bits };
-
-	return (struct departure){ mark->function, mark->offset + bias, mark->exit_kind,
-				   exit.length,	   exit.flags,		mark->from_stub };
+	return node_arrival(node, view->bias);
 }

@@ -200,6 +200,7 @@ void strand_push(struct strand *strand, struct frame frame)
 	struct frame *next = strand_next(strand);
 
 	*next = frame;
+	next->end = END_OPEN;
 	next->root = strand->next_is_root;
 	strand->next_is_root = false;
 	strand_open(strand, next);

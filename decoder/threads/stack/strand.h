@@ -134,7 +134,6 @@ static inline void strand_open(struct strand *strand, struct frame *frame)
 	struct stack *stack = &strand->stack;
 
 	frame->depth = strand->chain.depth + (int32_t)stack->count++;
-	frame->end = END_OPEN;
 	frame->call_tsc = frame->start_tsc = stack->tsc;
 	frame->total_insns = -stack->insns;
 	frame->total_ticks = -stack->ticks;
