@@ -142,6 +142,13 @@ static bool address_of(Binary *binary, uint64_t offset, uint64_t *out)
 	return !binary->elf || elf_file_address(binary->elf, offset, out);
 }
 
+static bool lies_at(Binary *binary, uint64_t offset, uint64_t address)
+{
+	uint64_t actual;
+
+	return address_of(binary, offset, &actual) && actual == address;
+}
+
 static bool offset_of(Binary *binary, uint64_t address, uint64_t *out)
 {
 	Content *content = binary->image->content;
@@ -215,6 +222,9 @@ static const struct function *function_of(Binary *binary, const struct symbol *s
 	if (binary->image->content && offset < content_size(binary->image->content))
 		function->size_bytes =
 			MIN(function->size_bytes, content_size(binary->image->content) - offset);
+	function->solid = table_is_solid(binary->table, symbol) && lies_at(binary, offset, symbol->address) &&
+			  lies_at(binary, offset + function->size_bytes - 1,
+				  symbol->address + function->size_bytes - 1);
 	if (symbol->name_bytes == 0) {
 		function->flags |= FUNCTION_UNNAMED;
 		return function;

@@ -28,6 +28,7 @@ struct function {
 	const struct image
 		*image; /* of those with this content, the first by path; NULL outside all mappings */
 	uint64_t offset, size_bytes; /* in the image; it starts at the address `named_bias + offset` */
+	bool solid; /* no other function lies within those bytes */
 	const struct function *parent; /* of a cold part, where known; otherwise NULL */
 	const char *symbol; /* as the linker knows it; NULL if unnamed */
 	_Atomic(char *) name; /* see function_name() */
@@ -46,6 +47,13 @@ MUST_CHECK struct error *debug_dirs_check(const GPtrArray *debug_dirs);
 
 /* The function that holds `ip`; never NULL. It takes a lock and a search, so cache it by node or address. */
 const struct function *symbols_function(Symbols *symbols, const struct mapping *mapping, uint64_t ip);
+
+/* Whether symbols_function() is sure to give it for `ip`, in a mapping with the image that it came from. */
+static inline bool function_covers(const struct function *function, const struct mapping *mapping,
+				   uint64_t ip)
+{
+	return function->solid && ip - mapping->named_bias - function->offset < function->size_bytes;
+}
 
 /* Above every index given out so far. */
 uint32_t symbols_count(const Symbols *symbols);

@@ -2,6 +2,9 @@
 
 #include "bundle/search.h"
 
+#define RADIX_BITS 11
+#define RADIX (1U << RADIX_BITS)
+
 GArray *table_new(void)
 {
 	return g_array_new(FALSE, FALSE, sizeof(struct symbol));
@@ -41,12 +44,10 @@ static uint64_t merit(const struct symbol *symbol)
 }
 
 /* The best of the aliases comes last, where the search for an address ends. */
-static int compare_symbols(const void *left, const void *right)
+static int compare_aliases(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	if (a->address != b->address)
-		return COMPARE(a->address, b->address);
 	if (merit(a) != merit(b))
 		return COMPARE(merit(a), merit(b));
 	return a->name_bytes ? memcmp(b->name, a->name, a->name_bytes) : 0;
@@ -61,19 +62,47 @@ static size_t aliases_end(const struct symbol *symbols, size_t count, size_t fir
 	return end;
 }
 
-/* The kernel's table comes in order but for its aliases, and is much the largest. */
+/* One stable pass of a radix sort. */
+static void sort_by_digit(const struct symbol *from, size_t count, unsigned int shift, struct symbol *to)
+{
+	uint32_t starts[RADIX + 1] = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		starts[(from[i].address >> shift) % RADIX + 1]++;
+	for (size_t digit = 1; digit < RADIX; digit++)
+		starts[digit] += starts[digit - 1];
+	for (size_t i = 0; i < count; i++)
+		to[starts[(from[i].address >> shift) % RADIX]++] = from[i];
+}
+
+/* Every command that names functions waits for this, and qsort() takes several times as long. */
+static void sort_by_address(struct symbol *symbols, size_t count)
+{
+	uint64_t varying = 0;
+	bool sorted = true;
+
+	for (size_t i = 1; i < count; i++) {
+		varying |= symbols[i].address ^ symbols[0].address;
+		sorted &= symbols[i].address >= symbols[i - 1].address;
+	}
+	if (sorted)
+		return;
+
+	g_autofree struct symbol *spare = g_new(struct symbol, count);
+
+	for (unsigned int shift = 0; shift < 64 && varying >> shift; shift += 2 * RADIX_BITS) {
+		sort_by_digit(symbols, count, shift, spare);
+		sort_by_digit(spare, count, shift + RADIX_BITS, symbols);
+	}
+}
+
 static void sort(struct symbol *symbols, size_t count)
 {
-	for (size_t i = 1; i < count; i++) {
-		if (symbols[i].address < symbols[i - 1].address) {
-			qsort(symbols, count, sizeof(*symbols), compare_symbols);
-			return;
-		}
-	}
+	sort_by_address(symbols, count);
 	for (size_t first = 0, end; first < count; first = end) {
 		end = aliases_end(symbols, count, first);
 		if (end - first > 1)
-			qsort(symbols + first, end - first, sizeof(*symbols), compare_symbols);
+			qsort(symbols + first, end - first, sizeof(*symbols), compare_aliases);
 	}
 }
 
@@ -129,6 +158,12 @@ const struct symbol *table_find(const GArray *table, uint64_t address)
 	if (address >= symbol->end)
 		symbol = &symbols[symbol->outer];
 	return address < symbol->end ? symbol : NULL;
+}
+
+bool table_is_solid(const GArray *table, const struct symbol *symbol)
+{
+	return symbol == &g_array_index(table, struct symbol, table->len - 1) ||
+	       symbol[1].address >= symbol->end;
 }
 
 /* Static functions of several files can share a name. */

@@ -28,6 +28,8 @@ void table_finish(GArray *table);
 
 /* The best-named symbol that holds the address, or NULL. */
 const struct symbol *table_find(const GArray *table, uint64_t address);
+/* Whether table_find() gives this symbol for all of its addresses. */
+bool table_is_solid(const GArray *table, const struct symbol *symbol);
 /* The symbol with this name that the code of `near` would mean by it, or NULL. */
 const struct symbol *table_find_name(const GArray *table, struct bytes name, const struct symbol *near);
 

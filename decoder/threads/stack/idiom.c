@@ -70,9 +70,8 @@ static bool is_setjmp(const struct function *function, const struct mapping *map
 	       (!ip_is_kernel(ip) && code_is(mapping, ip, stores_rbx, sizeof(stores_rbx)));
 }
 
-struct arrival arrival_at(Symbols *symbols, const struct mapping *mapping, uint64_t ip)
+struct arrival arrival_at(const struct function *function, const struct mapping *mapping, uint64_t ip)
 {
-	const struct function *function = symbols_function(symbols, mapping, ip);
 	struct arrival arrival = { ip, function->parent ?: function, 0 };
 
 	if (!(function->flags & FUNCTION_COLD) &&
@@ -89,7 +88,7 @@ struct arrival arrival_in(const Trace *trace, const struct thread *thread, uint6
 {
 	struct mapping mapping = trace_mapping(trace, thread, ip, tsc);
 
-	return arrival_at(trace->symbols, &mapping, ip);
+	return arrival_at(symbols_function(trace->symbols, &mapping, ip), &mapping, ip);
 }
 
 /* What the instructions before a return or an indirect jump did to the stack. */
@@ -183,10 +182,9 @@ static void departure_steer(struct departure *departure, const struct mapping *m
 		departure->flags |= BY_POINTER;
 }
 
-struct departure departure_of(Symbols *symbols, const struct mapping *mapping, const struct node *node)
+struct departure departure_of(const struct function *function, const struct mapping *mapping,
+			      const struct node *node, uint64_t last_ip)
 {
-	uint64_t last_ip = mapping->bias + node->offset + node_bytes(node, node->insns - 1);
-	const struct function *function = symbols_function(symbols, mapping, last_ip);
 	struct departure departure = {
 		.function = function->parent ?: function,
 		.end_ip = last_ip + node->lengths[node->insns - 1],
@@ -255,7 +253,7 @@ bool move_emulated(const Trace *trace, const struct thread *thread, uint64_t ip,
 {
 	struct mapping mapping = trace_mapping(trace, thread, ip, tsc);
 	struct instruction insn = instruction_decode(mapping_code(&mapping, ip, INSN_MAX_BYTES));
-	struct departure from = { .function = arrival_at(trace->symbols, &mapping, ip).function,
+	struct departure from = { .function = arrival_in(trace, thread, ip, tsc).function,
 				  .end_ip = ip + insn.length,
 				  .kind = insn.kind,
 				  .length = insn.length };

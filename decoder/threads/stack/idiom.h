@@ -16,7 +16,8 @@ struct departure {
 	bool from_stub;
 };
 
-struct arrival arrival_at(Symbols *symbols, const struct mapping *mapping, uint64_t ip);
+/* `function` holds the address. */
+struct arrival arrival_at(const struct function *function, const struct mapping *mapping, uint64_t ip);
 /* The same, for an address as a thread saw it. */
 struct arrival arrival_in(const Trace *trace, const struct thread *thread, uint64_t ip, uint64_t tsc);
 
@@ -28,7 +29,9 @@ bool function_resumes_unwinding(const struct function *function);
 bool move_emulated(const Trace *trace, const struct thread *thread, uint64_t ip, uint64_t tsc,
 		   const struct arrival *to, struct move *out);
 
-struct departure departure_of(Symbols *symbols, const struct mapping *mapping, const struct node *node);
+/* `function` holds the node's last instruction, which is at `last_ip`. */
+struct departure departure_of(const struct function *function, const struct mapping *mapping,
+			      const struct node *node, uint64_t last_ip);
 
 /* An open move is a departure in the form of a move. Its kind is that of the departure, plus this. */
 #define OPEN_FROM_STUB 0x80
@@ -37,8 +40,8 @@ static inline struct move move_open(const struct departure *from, uint64_t next_
 {
 	return (struct move){ .ip = from->end_ip,
 			      .function = from->function,
-			      .bits = move_bits(next_insn, from->length, from->kind | from->from_stub * OPEN_FROM_STUB,
-						from->flags) };
+			      .bits = move_bits(next_insn, from->length,
+						from->kind | from->from_stub * OPEN_FROM_STUB, from->flags) };
 }
 
 /* For an open move that is no call and no return. */
@@ -51,8 +54,10 @@ static inline void move_complete(struct move *move, struct arrival to)
 		[NODE_CALL] = MOVE_CALL, [NODE_INDIRECT_CALL] = MOVE_CALL, [NODE_RETURN] = MOVE_RETURN
 	};
 	uint64_t kind = fixed[move->kind & ~OPEN_FROM_STUB];
-	/* Whether it is one of those or a jump within a function cannot be predicted, so they share a branch. */
-	uint64_t leaves = (to.function != move->function) | (to.flags & TO_STUB) | (move->kind >= NODE_FAR_CALL);
+	/* Whether it is one of those or a jump within a function cannot be predicted, so they share a branch.
+	 */
+	uint64_t leaves =
+		(to.function != move->function) | (to.flags & TO_STUB) | (move->kind >= NODE_FAR_CALL);
 
 	if (G_UNLIKELY(!leaves + kind == 0))
 		kind = move_kind_of_jump(move, to);

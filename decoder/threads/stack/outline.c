@@ -67,10 +67,22 @@ static uint64_t naming_of(Outlines *outlines, uint32_t placement)
 	return outlines->views[placement].naming;
 }
 
+/* The nodes of a function are met one after another, and symbols_function() is slow. */
+static const struct function *function_at(Outlines *outlines, const struct mapping *mapping, uint64_t naming,
+					  uint64_t ip)
+{
+	struct recent_function *recent = &outlines->recent[(ip >> 8) % RECENT_FUNCTIONS];
+
+	if (recent->naming != naming || !function_covers(recent->function, mapping, ip))
+		*recent = (struct recent_function){ naming,
+						    symbols_function(outlines->trace->symbols, mapping, ip) };
+	return recent->function;
+}
+
 const struct node_outline *outlines_fetch_node(Outlines *outlines, struct position position)
 {
 	const Trace *trace = outlines->trace;
-	uint64_t tag = naming_of(outlines, position.placement) | position.node;
+	uint64_t naming = naming_of(outlines, position.placement), tag = naming | position.node;
 	struct node_outline *known = node_slot(outlines, position.node);
 
 	if (known->tag == tag)
@@ -78,14 +90,16 @@ const struct node_outline *outlines_fetch_node(Outlines *outlines, struct positi
 
 	const struct mapping *mapping = &trace->graph->placements[position.placement].mapping;
 	const struct node *node = graph_node(trace->graph, position.node);
-	struct arrival entry = arrival_at(trace->symbols, mapping, mapping->bias + node->offset);
-	struct departure exit = departure_of(trace->symbols, mapping, node);
+	uint64_t ip = mapping->bias + node->offset, last_ip = ip + node_bytes(node, node->insns - 1);
+	struct arrival entry = arrival_at(function_at(outlines, mapping, naming, ip), mapping, ip);
+	struct departure exit =
+		departure_of(function_at(outlines, mapping, naming, last_ip), mapping, node, last_ip);
 
 	*known = (struct node_outline){ .tag = tag,
 					.entry_function = entry.function,
 					.exit_function = exit.function,
 					.offset = node->offset,
-					.size_bytes = node_bytes(node, node->insns),
+					.size_bytes = exit.end_ip - ip,
 					.last_length = exit.length,
 					.entry_flags = entry.flags,
 					.exit_flags = exit.flags,
@@ -97,8 +111,9 @@ const struct node_outline *outlines_fetch_node(Outlines *outlines, struct positi
 /* The end of a node that `insns` instructions of the path lead up to. */
 static struct move open_move(const struct node_outline *node, uint32_t insns)
 {
-	struct departure from = { node->exit_function, (uint64_t)node->offset + node->size_bytes, node->exit_kind,
-				  node->last_length, node->exit_flags, node->from_stub };
+	struct departure from = { node->exit_function, (uint64_t)node->offset + node->size_bytes,
+				  node->exit_kind,     node->last_length,
+				  node->exit_flags,    node->from_stub };
 
 	return move_open(&from, insns);
 }
@@ -121,7 +136,8 @@ static struct outline outline_of(Outlines *outlines, struct step step, uint64_t 
 	path_follow(graph, step.key, &path);
 
 	uint32_t sequel = tag & TAG_LEAVES ? NODE_NONE : path_sequel(graph, &path);
-	const struct node_outline *known = outlines_fetch_node(outlines, (struct position){ path.nodes[0], step.placement });
+	const struct node_outline *known =
+		outlines_fetch_node(outlines, (struct position){ path.nodes[0], step.placement });
 
 	for (uint32_t i = 0; i < path.count; i++) {
 		struct position next = { i + 1 < path.count ? path.nodes[i + 1] : sequel, step.placement };

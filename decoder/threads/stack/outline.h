@@ -11,11 +11,12 @@
 
 #define OUTLINE_WAYS 4
 #define NODE_SLOTS (1U << 18)
+#define RECENT_FUNCTIONS 256
 #define MARK_BITS 20
 
 /*
- * A move of a path. Its ordinal counts from the start of the path, which leaves room above it for the move's ip,
- * as an offset in the content.
+ * A move of a path. Its ordinal counts from the start of the path, which leaves room above it for the move's
+ * ip, as an offset in the content.
  */
 struct mark {
 	const struct function *function;
@@ -67,6 +68,11 @@ struct placement_view {
 	uint64_t bias;
 };
 
+struct recent_function {
+	uint64_t naming;
+	const struct function *function;
+};
+
 struct outlines {
 	const Trace *trace;
 	struct outline *slots; /* in rows of OUTLINE_WAYS, each a cache line, with linear probing */
@@ -77,6 +83,7 @@ struct outlines {
 	uint32_t mark_count;
 	struct placement_view *views; /* by placement */
 	GHashTable *namings;
+	struct recent_function recent[RECENT_FUNCTIONS]; /* by address */
 };
 
 typedef struct outlines Outlines;
