@@ -79,9 +79,12 @@ void call_tree_send(struct call_tree *tree, const struct call_pile *pile, struct
 	call_store_read(outlet->store, pile->next - 1, sender.calls);
 	sender.last_tsc = sender.calls->start_tsc;
 	for (size_t block = 0; block < pile->blocks->len && !outlet->stopped; block++) {
+		const struct stored_call *ahead = pile->blocks->pdata[MIN(block + 1, pile->blocks->len - 1)];
+
 		for (size_t left = call_pile_block(pile, block, &stored); left--; stored++) {
 			struct listed_call *call = &sender.calls[sender.count];
 
+			__builtin_prefetch(ahead++);
 			call_store_read(outlet->store, stored, call);
 			if (G_UNLIKELY(stored->ground))
 				offer_callers(&sender, *call, stored->serial);

@@ -119,8 +119,9 @@ static G_GNUC_NO_INLINE struct move *write_moves(const struct digestion *digesti
 		mark_move(mark, views[steps[index].placement].bias, block->insns[index], out);
 		if (mark.bits & MARK_OPEN) {
 			out->bits -= MARK_OPEN;
-			move_complete(out, G_LIKELY(next < digestion->end) ? step_arrival(digestion->outlines, *next)
-									   : digestion->destination);
+			move_complete(out, G_LIKELY(next < digestion->end)
+						   ? step_arrival(digestion->outlines, *next)
+						   : digestion->destination);
 			out -= out->kind == MOVE_NONE;
 		}
 		out++;

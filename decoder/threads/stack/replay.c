@@ -115,6 +115,7 @@ void replay_begin(struct replay *replay, struct strand *strand, const struct mer
 	struct arrival entry = find_moves(replay);
 
 	strand->stack.flow = flow;
+	strand->flow_id = id_of_insn(flow, 0);
 	strand->stack.span = span;
 	move_present(&strand->stack, replay->bases, span->start_tsc, span->first_insn);
 	pass_edge(replay);

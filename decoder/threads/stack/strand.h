@@ -61,6 +61,7 @@ struct strand {
 	bool probed; /* since it last ran user code */
 	bool was_unwatched; /* the kernel turned tracing off, and no return has gone astray since */
 	bool has_fibers;
+	struct id flow_id; /* of the first instruction in the stack's flow */
 	struct chain chain;
 	struct frame ground; /* open while the chain is started and shown */
 	struct pending_call pending;
@@ -96,11 +97,7 @@ static inline struct frame *strand_bottom(const struct strand *strand)
 /* id_of_insn() for the hot loop, which would stall on a copy of a struct that was just put together. */
 static inline void strand_last_insn(const struct strand *strand, struct id *out)
 {
-	const struct unit *unit = &strand->stack.flow->unit;
-
-	out->lane = unit->lane;
-	out->in_hole = out->is_event = false;
-	out->unit = unit->sequence;
+	memcpy(out, &strand->flow_id, offsetof(struct id, ordinal));
 	out->ordinal = strand->stack.insn - 1;
 }
 
