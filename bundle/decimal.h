@@ -28,27 +28,11 @@ static inline char *decimal_put_group(char *out, uint64_t digits, unsigned int s
 	return out + sizeof(text) - skipped;
 }
 
-static inline unsigned int decimal_leading_zeros(uint64_t digits)
-{
-	return __builtin_ctzll(digits | 1ULL << 56) / 8;
-}
-
 static inline char *decimal_put_short(char *out, uint64_t number)
 {
 	uint64_t digits = decimal_group(number);
 
-	return decimal_put_group(out, digits, decimal_leading_zeros(digits));
-}
-
-/* A number below DECIMAL_GROUP, right-aligned in eight bytes. */
-static inline void decimal_put_aligned(char *out, uint64_t number)
-{
-	uint64_t digits = decimal_group(number);
-	/* A digit has one more bit than a space. */
-	uint64_t text = htole64(digits | 0x2020202020202020 |
-				0x1010101010101010ULL << 8 * decimal_leading_zeros(digits));
-
-	memcpy(out, &text, sizeof(text));
+	return decimal_put_group(out, digits, __builtin_ctzll(digits | 1ULL << 56) / 8);
 }
 
 /* Needs room for DECIMAL_MAX_BYTES, however short the number. Returns its end. */
@@ -62,12 +46,4 @@ static inline char *decimal_put(char *out, uint64_t number)
 	if (upper >= DECIMAL_GROUP)
 		out = decimal_put_group(out, decimal_group(upper % DECIMAL_GROUP), 0);
 	return decimal_put_group(out, decimal_group(number % DECIMAL_GROUP), 0);
-}
-
-/* A number below 10,000, with leading zeros. It writes no more than that. */
-static inline void decimal_put_four(char *out, uint16_t number)
-{
-	uint32_t text = htole32(decimal_group(number % 10000) >> 32 | 0x30303030);
-
-	memcpy(out, &text, sizeof(text));
 }

@@ -157,12 +157,16 @@ static G_GNUC_NO_INLINE void make_room(struct lister *lister, struct listing *li
 }
 
 static inline struct stored_call *store_call(struct lister *lister, struct listing *listing,
-					     struct frame *frame, uint32_t function, uint32_t caller)
+					     struct frame *frame, const struct frame *caller)
 {
 	if (G_UNLIKELY(!call_store_is_ready(&listing->pile, frame)))
 		make_room(lister, listing, frame);
+
+	struct stored_call *call = listing->pile.next++;
+
+	stored_call_begin(call, &listing->pile.origin, frame, caller);
 	frame->user.number = count_timings(listing, listing->stack);
-	return frame->user.pointer = call_pile_add(&listing->pile, frame, function, caller);
+	return frame->user.pointer = call;
 }
 
 /* Without `functions`, a level is only the least that the depth can turn out to be. */
@@ -184,8 +188,7 @@ static void open_frame(struct stack_pass *pass, struct stack *stack, struct fram
 	uint32_t level = stack->count - 1;
 
 	if (G_LIKELY(!frame->outer) && is_listed(&lister->filter, listing, frame, level))
-		store_call(lister, listing, frame, call_store_name(&lister->store, frame),
-			   level ? call_store_name(&lister->store, frame - 1) : FRAME_FUNCTION);
+		store_call(lister, listing, frame, level ? frame - 1 : listing->ground);
 }
 
 static void open_ground(struct stack_pass *pass, struct stack *stack, struct frame *ground)
@@ -199,7 +202,7 @@ static void open_ground(struct stack_pass *pass, struct stack *stack, struct fra
 		return;
 	}
 
-	struct stored_call *call = store_call(lister, listing, ground, 0, 0);
+	struct stored_call *call = store_call(lister, listing, ground, ground);
 
 	call->ground = true;
 	call->serial = listing->ground_serial;
@@ -235,8 +238,8 @@ static G_GNUC_NO_INLINE void close_outer(struct lister *lister, struct listing *
 }
 
 /* A call that is too short has no stored callees, so it is the last in its pile. */
-static inline void close_call(struct lister *lister, struct listing *listing, struct frame *frame,
-			      uint64_t min_ticks)
+static inline __attribute__((always_inline)) void close_call(struct lister *lister, struct listing *listing,
+							     struct frame *frame, uint64_t min_ticks)
 {
 	struct call_outcome outcome = outcome_of(listing, frame, frame->user.number);
 	void *place = frame->user.pointer;

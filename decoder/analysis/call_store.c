@@ -27,7 +27,6 @@ void call_store_init(struct call_store *store)
 				      .origins = g_ptr_array_new_with_free_func(g_free),
 				      .known_origins = g_hash_table_new(origin_hash, origins_equal),
 				      .outcomes = g_array_new(FALSE, FALSE, sizeof(struct call_outcome)) };
-	call_store_grow_functions(store, FRAME_KINDS);
 }
 
 void call_store_destroy(struct call_store *store)
@@ -37,7 +36,6 @@ void call_store_destroy(struct call_store *store)
 	g_hash_table_unref(store->known_origins);
 	g_ptr_array_unref(store->origins);
 	g_array_unref(store->outcomes);
-	g_free(store->functions);
 }
 
 void call_store_empty(struct call_store *store)
@@ -55,16 +53,7 @@ void call_pile_clear(struct call_pile *pile)
 	*pile = (struct call_pile){ 0 };
 }
 
-void call_store_grow_functions(struct call_store *store, uint32_t index)
-{
-	size_t room = 2 * (size_t)index;
-
-	store->functions = g_renew(const struct function *, store->functions, room);
-	while (store->function_room < room)
-		store->functions[store->function_room++] = NULL;
-}
-
-static struct call_origin origin_of(struct call_store *store, const struct frame *frame)
+const struct call_origin *call_store_origin(struct call_store *store, const struct frame *frame)
 {
 	struct call_origin origin = { frame->id, frame->start_tsc >> LOW_BITS << LOW_BITS,
 				      store->origins->len };
@@ -77,7 +66,7 @@ static struct call_origin origin_of(struct call_store *store, const struct frame
 		g_ptr_array_add(store->origins, known = g_memdup2(&origin, sizeof(origin)));
 		g_hash_table_add(store->known_origins, known);
 	}
-	return *known;
+	return known;
 }
 
 static bool add_block(struct call_store *store, struct call_pile *pile)
@@ -99,7 +88,7 @@ bool call_store_prepare(struct call_store *store, struct call_pile *pile, const 
 	if (store->origins->len >= MAX_ORIGINS || store->outcomes->len >= MAX_OUTCOMES)
 		return false;
 	if (!pile->blocks || !call_origin_fits(&pile->origin, frame))
-		pile->origin = origin_of(store, frame);
+		pile->origin = *call_store_origin(store, frame);
 	return pile->next != pile->end || add_block(store, pile);
 }
 
@@ -118,8 +107,8 @@ bool call_store_take_back(struct call_store *store, struct call_pile *pile, stru
 	return true;
 }
 
-uint64_t call_store_put_aside(struct call_store *store, struct call_outcome outcome)
+uint64_t call_store_put_aside(struct call_store *store, const struct call_outcome *outcome)
 {
-	g_array_append_val(store->outcomes, outcome);
+	g_array_append_vals(store->outcomes, outcome, 1);
 	return (uint64_t)(store->outcomes->len - 1) << OUTCOME_FLAG_BITS | OUTCOME_ASIDE;
 }

@@ -1,13 +1,34 @@
 /*
  * A batch of calls, each thread's in the order in which they began. A call is added when it begins and gets
- * its outcome later. It takes 32 bytes, since the time to fill and read the store follows its size.
+ * its outcome later. It is packed into 40 bytes, since the time to fill and read the store follows its size.
  */
 #pragma once
 
-#include "decoder/analysis/call_list.h"
+#include "decoder/threads/stack/frame.h"
 
+/* Calls come in batches of at most this many, and within a batch thread by thread. */
+#define CALL_BATCH (1U << 21)
 #define BLOCK_CALLS 64
 #define LOW_BITS 32
+
+/* What is known of a call once it is over. */
+struct call_outcome {
+	uint64_t ticks, on_cpu_ticks;
+	uint64_t insns, self_insns;
+	uint8_t end; /* enum frame_end */
+	bool inferred;
+	bool interpolated; /* the trace gives no time between its start and its end */
+};
+
+struct listed_call {
+	const struct function *function, *caller; /* NULL for a marker */
+	struct id id;
+	uint64_t start_tsc;
+	struct call_outcome outcome;
+	int32_t depth;
+	uint8_t kind, caller_kind; /* enum frame_kind. Without a caller: FRAME_FUNCTION, and NULL above */
+	bool kernel, tail, continued;
+};
 
 /* What many calls have in common: an id and a time, both without their low bits. */
 struct call_origin {
@@ -34,15 +55,15 @@ enum outcome_flag {
 struct stored_call {
 	uint64_t outcome;
 	uint32_t start_tsc, ordinal; /* the low bits */
+	const struct function *function;
 	union {
-		struct {
-			uint32_t function, caller; /* as by frame_index() */
-		};
+		const struct function *caller;
 		uint64_t serial; /* of a ground */
 	};
 	int32_t depth;
-	uint32_t origin : 28;
-	bool ground : 1, kernel : 1, tail : 1, continued : 1;
+	uint32_t kind : 3, caller_kind : 3;
+	uint32_t ground : 1, kernel : 1, tail : 1, continued : 1;
+	uint32_t origin : 22;
 };
 
 /* One thread's calls. Zeroed, it is empty. */
@@ -59,8 +80,6 @@ struct call_store {
 	GPtrArray *origins; /* struct call_origin, by number */
 	GHashTable *known_origins;
 	GArray *outcomes; /* struct call_outcome, of those kept aside */
-	const struct function **functions; /* by frame_index() */
-	size_t function_room;
 };
 
 void call_store_init(struct call_store *store);
@@ -84,34 +103,24 @@ static inline bool call_store_is_ready(const struct call_pile *pile, const struc
 /* Returns false if the store is full. */
 bool call_store_prepare(struct call_store *store, struct call_pile *pile, const struct frame *frame);
 
-void call_store_grow_functions(struct call_store *store, uint32_t index);
+const struct call_origin *call_store_origin(struct call_store *store, const struct frame *frame);
 
-static inline uint32_t call_store_name(struct call_store *store, const struct frame *frame)
+/* All but the outcome. */
+static inline void stored_call_begin(struct stored_call *call, const struct call_origin *origin,
+				     const struct frame *frame, const struct frame *caller)
 {
-	uint32_t index = frame_index(frame);
-
-	if (G_UNLIKELY(index >= store->function_room))
-		call_store_grow_functions(store, index);
-	store->functions[index] = frame->function;
-	return index;
-}
-
-/* The result stays in place. `function` and `caller` are from call_store_name(). */
-static inline struct stored_call *call_pile_add(struct call_pile *pile, const struct frame *frame,
-						uint32_t function, uint32_t caller)
-{
-	struct stored_call *call = pile->next++;
-
-	*call = (struct stored_call){ .start_tsc = frame->start_tsc,
-				      .ordinal = frame->id.ordinal,
-				      .function = function,
-				      .caller = caller,
-				      .depth = frame->depth,
-				      .origin = pile->origin.number,
-				      .kernel = frame->kernel,
-				      .tail = frame->tail,
-				      .continued = frame->continued };
-	return call;
+	call->start_tsc = frame->start_tsc;
+	call->ordinal = frame->id.ordinal;
+	call->function = frame->function;
+	call->caller = caller->function;
+	call->depth = frame->depth;
+	call->kind = frame->kind;
+	call->caller_kind = caller->kind;
+	call->ground = false;
+	call->kernel = frame->kernel;
+	call->tail = frame->tail;
+	call->continued = frame->continued;
+	call->origin = origin->number;
 }
 
 /* Takes back a call, if it is the pile's last. Returns whether it was. */
@@ -122,7 +131,7 @@ static inline bool call_store_holds(const struct call_store *store, const void *
 	return (uintptr_t)call - (uintptr_t)store->calls < CALL_BATCH * sizeof(*store->calls);
 }
 
-uint64_t call_store_put_aside(struct call_store *store, struct call_outcome outcome);
+uint64_t call_store_put_aside(struct call_store *store, const struct call_outcome *outcome);
 
 static inline void call_store_conclude(struct call_store *store, struct stored_call *call,
 				       struct call_outcome outcome)
@@ -131,7 +140,9 @@ static inline void call_store_conclude(struct call_store *store, struct stored_c
 
 	if (G_UNLIKELY(outcome.ticks >> OUTCOME_TICK_BITS | outcome.insns >> OUTCOME_INSN_BITS |
 		       outcome.self_insns >> OUTCOME_SELF_BITS | (outcome.ticks ^ outcome.on_cpu_ticks))) {
-		call->outcome = call_store_put_aside(store, outcome);
+		struct call_outcome copy = outcome;
+
+		call->outcome = call_store_put_aside(store, &copy);
 		return;
 	}
 	word = word << OUTCOME_INSN_BITS | outcome.insns;
@@ -141,8 +152,7 @@ static inline void call_store_conclude(struct call_store *store, struct stored_c
 }
 
 /* The calls in one of a pile's blocks. */
-static inline size_t call_pile_block(const struct call_pile *pile, size_t index,
-				     const struct stored_call **out)
+static inline size_t call_pile_block(const struct call_pile *pile, size_t index, struct stored_call **out)
 {
 	*out = pile->blocks->pdata[index];
 	return index + 1 < pile->blocks->len ? BLOCK_CALLS : pile->next - *out;
@@ -172,22 +182,16 @@ static inline void call_store_outcome(const struct call_store *store, uint64_t w
 	out->interpolated = flags & OUTCOME_INTERPOLATED;
 }
 
-static inline enum frame_kind kind_of_index(uint32_t index)
-{
-	return index < FRAME_KINDS ? index : FRAME_FUNCTION;
-}
-
-/* A ground has no function and no caller. */
-static inline void call_store_read(const struct call_store *store, const struct stored_call *call,
-				   struct listed_call *out)
+/* It is in line so that what the caller does not use costs nothing. */
+static inline __attribute__((always_inline)) void
+call_store_read(const struct call_store *store, const struct stored_call *call, struct listed_call *out)
 {
 	const struct call_origin *origin = store->origins->pdata[call->origin];
-	uint32_t function = call->ground ? 0 : call->function, caller = call->ground ? 0 : call->caller;
 
-	out->function = store->functions[function];
-	out->caller = store->functions[caller];
-	out->kind = kind_of_index(function);
-	out->caller_kind = kind_of_index(caller);
+	out->function = call->function;
+	out->caller = call->caller;
+	out->kind = call->kind;
+	out->caller_kind = call->caller_kind;
 	out->id = origin->id;
 	out->id.ordinal = origin->id.ordinal | call->ordinal;
 	out->start_tsc = origin->tsc | call->start_tsc;

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "decoder/analysis/call_store.h"
+#include "decoder/analysis/call_list.h"
 
 /* What all threads share. */
 struct call_outlet {
-	const struct call_store *store;
+	struct call_store *store;
 	const struct call_filter *filter;
 	GHashTable *outer_frames; /* the pass's */
 	GHashTable *outer_outcomes; /* by a ground's serial, a GArray for the outer frames found on it */
@@ -23,4 +23,5 @@ struct call_tree {
 	const GArray *outer; /* the frames of the present chain, innermost first; or NULL */
 };
 
+/* It changes the calls, so a pile can be sent only once. */
 void call_tree_send(struct call_tree *tree, const struct call_pile *pile, struct call_outlet *outlet);

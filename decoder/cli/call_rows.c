@@ -11,9 +11,11 @@
 #define INSNS_WIDTH 13
 /* More than all that comes before the name. */
 #define COLUMNS_MAX_BYTES 320
+#define NOTES_MAX_BYTES 64
 
 #define HEAD_BYTES 48
-#define HEAD_ORDINALS 10000
+#define QUAD_BYTES 4
+#define QUAD_NUMBERS 10000
 #define SHORT_DURATION_NS 4096
 #define SHORT_DURATION_BYTES 8
 
@@ -33,6 +35,8 @@ struct CallRows {
 	struct head head;
 	/* The end of the column, by whether the duration is interpolated. */
 	char short_durations[SHORT_DURATION_NS][2][SHORT_DURATION_BYTES];
+	/* Numbers of up to four digits, after zeros and after spaces. */
+	char quads[QUAD_NUMBERS][QUAD_BYTES], aligned_quads[QUAD_NUMBERS][QUAD_BYTES];
 };
 
 /* Returns the end. */
@@ -48,18 +52,31 @@ static char *put_duration(char *at, uint64_t ns, bool interpolated)
 	return at + length;
 }
 
-CallRows *call_rows_new(struct invocation *invocation)
+static void fill_tables(CallRows *rows)
 {
-	CallRows *rows = g_new0(CallRows, 1);
-	char column[DURATION_WIDTH + DURATION_TEXT_BYTES];
+	char text[DURATION_WIDTH + DURATION_TEXT_BYTES];
 
-	rows->invocation = invocation;
-	rows->labels = labels_new(invocation);
 	for (size_t ns = 0; ns < SHORT_DURATION_NS; ns++)
 		for (int interpolated = 0; interpolated < 2; interpolated++)
 			memcpy(rows->short_durations[ns][interpolated],
-			       put_duration(column, ns, interpolated) - SHORT_DURATION_BYTES,
+			       put_duration(text, ns, interpolated) - SHORT_DURATION_BYTES,
 			       SHORT_DURATION_BYTES);
+	for (size_t number = 0; number < QUAD_NUMBERS; number++) {
+		memcpy(rows->quads[number], decimal_put(text, QUAD_NUMBERS + number) - QUAD_BYTES,
+		       QUAD_BYTES);
+		memset(text, ' ', QUAD_BYTES);
+		memcpy(rows->aligned_quads[number], decimal_put(text + QUAD_BYTES, number) - QUAD_BYTES,
+		       QUAD_BYTES);
+	}
+}
+
+CallRows *call_rows_new(struct invocation *invocation)
+{
+	CallRows *rows = g_new0(CallRows, 1);
+
+	rows->invocation = invocation;
+	rows->labels = labels_new(invocation);
+	fill_tables(rows);
 	return rows;
 }
 
@@ -124,23 +141,23 @@ static void text_title(const CallRows *rows, const struct thread *thread, uint64
 }
 
 /* The output has room, so the text stays in one piece. Returns its end. */
-static G_GNUC_NO_INLINE char *put_head_anew(CallRows *rows, const struct listed_call *call, int64_t start_ns)
+static G_GNUC_NO_INLINE char *put_head_anew(CallRows *rows, struct id id, uint64_t tsc, int64_t start_ns)
 {
 	const struct timebase *timebase = &rows->invocation->trace->timebase;
 	Output *out = rows->invocation->out;
 	struct head *head = &rows->head;
 	char *start = out->buffer + out->used;
 
-	out->used += head->id_bytes = id_format(&call->id, start);
+	out->used += head->id_bytes = id_format(&id, start);
 	output_spaces(out, ID_WIDTH + 1 - MIN(head->id_bytes, ID_WIDTH));
-	text_time(out, timebase, call->start_tsc);
+	text_time(out, timebase, tsc);
 	memcpy(head->text, start, HEAD_BYTES);
 	head->size = out->buffer + out->used - start;
-	head->id = call->id;
-	head->id.ordinal -= call->id.ordinal % HEAD_ORDINALS;
+	head->id = id;
+	head->id.ordinal -= id.ordinal % QUAD_NUMBERS;
 	head->first_ns = start_ns - start_ns % DECIMAL_GROUP;
 	head->ordinals = timebase->timed && start_ns >= 0 && head->id.ordinal && head->size <= HEAD_BYTES
-				 ? HEAD_ORDINALS
+				 ? QUAD_NUMBERS
 				 : 0;
 	return start + head->size;
 }
@@ -153,10 +170,11 @@ static inline char *put_head(char *at, CallRows *rows, const struct listed_call 
 
 	if (G_UNLIKELY(ordinal >= head->ordinals || ns >= DECIMAL_GROUP ||
 		       !id_same_prefix(&call->id, &head->id)))
-		return put_head_anew(rows, call, start_ns);
+		return put_head_anew(rows, call->id, call->start_tsc, start_ns);
 	memcpy(at, head->text, HEAD_BYTES);
-	decimal_put_four(at + id_bytes - strlen("0000"), ordinal);
-	decimal_put_group(at + size - strlen("00000000s"), decimal_group(ns), 0);
+	memcpy(at + id_bytes - QUAD_BYTES, rows->quads[ordinal], QUAD_BYTES);
+	memcpy(at + size - strlen("00000000s"), rows->quads[(uint32_t)ns / QUAD_NUMBERS], QUAD_BYTES);
+	memcpy(at + size - strlen("0000s"), rows->quads[(uint32_t)ns % QUAD_NUMBERS], QUAD_BYTES);
 	return at + size;
 }
 
@@ -177,49 +195,53 @@ static inline char *put_times(char *at, CallRows *rows, const struct timebase *t
 	return at + DURATION_WIDTH;
 }
 
-static inline void text_insns(Output *out, char *at, uint64_t insns)
+static inline char *put_insns(char *at, const CallRows *rows, uint64_t insns)
 {
-	if (G_UNLIKELY(insns >= DECIMAL_GROUP)) {
+	if (G_UNLIKELY(insns >= QUAD_NUMBERS)) {
+		Output *out = rows->invocation->out;
+
 		output_keep(out, at);
 		output_number(out, insns, INSNS_WIDTH);
-		return;
+		return out->buffer + out->used;
 	}
-	memset(at, ' ', sizeof(uint64_t));
-	decimal_put_aligned(at + INSNS_WIDTH - sizeof(uint64_t), insns);
-	output_keep(out, at + INSNS_WIDTH);
+	memset(at, ' ', 16);
+	memcpy(at + INSNS_WIDTH - QUAD_BYTES, rows->aligned_quads[insns], QUAD_BYTES);
+	return at + INSNS_WIDTH;
 }
 
-static inline void text_indent(Output *out, uint32_t depth)
+static inline char *put_indent(char *at, uint32_t depth)
 {
-	char *at = out->buffer + out->used;
-
 	/* In two parts, each of which the compiler writes without a slow string instruction. */
 	memset(at, ' ', OUTPUT_BLOCK_BYTES);
 	memset(at + OUTPUT_BLOCK_BYTES, ' ', MAX_INDENT_LEVELS);
-	out->used += 2 + 2 * MIN(depth, MAX_INDENT_LEVELS);
-	if (depth > MAX_INDENT_LEVELS) {
-		output_number(out, depth, 0);
-		output_text(out, ": ");
-	}
+	if (G_LIKELY(depth <= MAX_INDENT_LEVELS))
+		return at + 2 + 2 * (size_t)depth;
+	return stpcpy(decimal_put(at + 2 + 2 * (size_t)MAX_INDENT_LEVELS, depth), ": ");
 }
 
+/* With the end of the line. */
 static inline void text_notes(Output *out, const struct listed_call *call)
 {
 	static const char tail[16] = "  (tail call)";
-	static const char *const ends[] = { [END_UNWIND] = "  (unwound)",
+	static const char *const ends[] = { [END_RETURN] = "",
+					    [END_TAIL] = "",
+					    [END_UNWIND] = "  (unwound)",
 					    [END_GAP] = "  (cut by a gap)",
 					    [END_OPEN] = "  (still open)",
 					    [END_SUSPENDED] = "  (suspended)" };
+	char *at = output_reserve(out, NOTES_MAX_BYTES);
 
 	/* Tail calls are too common for a branch. */
-	memcpy(output_reserve(out, sizeof(tail)), tail, sizeof(tail));
-	out->used += call->tail * strlen(tail);
+	memcpy(at, tail, sizeof(tail));
+	at += call->tail * strlen(tail);
 	if (call->continued)
-		output_text(out, "  (continued)");
+		at = stpcpy(at, "  (continued)");
 	if (call->outcome.inferred)
-		output_text(out, "  (inferred)");
-	if (ends[call->outcome.end])
-		output_text(out, ends[call->outcome.end]);
+		at = stpcpy(at, "  (inferred)");
+	if (call->outcome.end > END_TAIL)
+		at = stpcpy(at, ends[call->outcome.end]);
+	*at++ = '\n';
+	output_keep(out, at);
 }
 
 static void text_calls(CallRows *rows, const struct call_group *group)
@@ -229,13 +251,27 @@ static void text_calls(CallRows *rows, const struct call_group *group)
 
 	if (group->thread != rows->last_thread)
 		text_title(rows, group->thread, group->last_tsc);
-	for (const struct listed_call *call = group->calls, *end = call + group->count; call < end; call++) {
-		text_insns(out, put_times(output_reserve(out, COLUMNS_MAX_BYTES), rows, &timebase, call),
-			   call->outcome.insns);
-		text_indent(out, call->depth);
-		labels_write(rows->labels, call->kind, call->function);
-		text_notes(out, call);
-		output_text(out, "\n");
+	for (const struct stored_call *stored = group->calls, *end = stored + group->count; stored < end;
+	     stored++) {
+		struct listed_call call;
+
+		call_store_read(group->store, stored, &call);
+
+		char *at = put_times(output_reserve(out, COLUMNS_MAX_BYTES), rows, &timebase, &call);
+
+		output_keep(out, put_indent(put_insns(at, rows, call.outcome.insns), call.depth));
+		labels_write(rows->labels, call.kind, call.function);
+		text_notes(out, &call);
+	}
+}
+
+static void json_calls(const CallRows *rows, const struct call_group *group)
+{
+	for (size_t i = 0; i < group->count; i++) {
+		struct listed_call call;
+
+		call_store_read(group->store, &group->calls[i], &call);
+		json_call(rows, group->thread, &call);
 	}
 }
 
@@ -243,12 +279,10 @@ bool call_rows_print(void *context, const struct call_group *group)
 {
 	CallRows *rows = context;
 
-	if (rows->invocation->json) {
-		for (size_t i = 0; i < group->count; i++)
-			json_call(rows, group->thread, &group->calls[i]);
-	} else {
+	if (rows->invocation->json)
+		json_calls(rows, group);
+	else
 		text_calls(rows, group);
-	}
 	rows->last_thread = group->thread;
 	return !output_failed(rows->invocation->out);
 }
