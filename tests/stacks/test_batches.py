@@ -4,7 +4,8 @@ import shlex
 
 import pytest
 
-from tests.support import flightpt, run
+from tests.stacks.raw import TRACING_OFF, raw_bundle, tip, tnt
+from tests.support import run
 from tools.project import FLIGHTPT
 
 LOOP, LEAF, CALLER = "code+0x0", "code+0x8", "code+0x9"
@@ -21,16 +22,11 @@ LOOP_INSNS = 3 * LEAVES + 1
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     """It starts in the loop, which returns to its caller and is called once more."""
-    folder = tmp_path_factory.mktemp("batches")
-    start = b"\x02\x82" * 8 + b"\x99\x01\x7d" + (0x1000).to_bytes(6, "little")
-    rounds = b"\xfe" * TNT_BYTES + b"\x0c"
-    to_caller, compressed_return, disable = b"\x2d\x09\x10", b"\x06", b"\x01"
-    trace = [start, b"\x02\x23", rounds, to_caller, rounds, compressed_return, disable]
-    (folder / "code").write_bytes(CODE)
-    (folder / "pt").write_bytes(b"".join(trace))
-    source = ["--raw", folder / "pt", "--code", f"{folder}/code:0x1000"]
-    flightpt("import", *source, "--cpu-model", "6/85/4", "-o", folder / "b")
-    return folder / "b"
+    rounds = tnt(1, 1, 1, 1, 1, 1) * TNT_BYTES + tnt(1, 0)
+    packets = [rounds, tip(0x1009), rounds, tnt(1), TRACING_OFF]
+    return raw_bundle(
+        tmp_path_factory.mktemp("batches"), {("code", 0x1000): CODE}, packets
+    )
 
 
 def runs(bundle, *options):

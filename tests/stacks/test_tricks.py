@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from tests.stacks.raw import TRACING_OFF, raw_bundle, tip, tnt
 from tests.stacks.scenes import all_calls, trees
 from tests.support import flightpt, rows
 from tools.project import ROOT
@@ -213,3 +214,16 @@ def test_a_stack_shows_inlined_functions_with_their_lines(scenes, calls, build):
     assert ours[0]["source"].endswith("stack-tricks.c")
     text = flightpt("stack", scenes, "--at", moment, "--tid", sleep["tid"]).stdout
     assert re.search(rf"inlined_helper .*stack-tricks.c:{lines[0]}  \(inlined\)", text)
+
+
+def test_code_under_hundreds_of_file_names_has_its_calls_in_each(tmp_path):
+    """call leaf; jne +0; jmp rax; leaf: nop; ret"""
+    content = b"\xe8\x04\x00\x00\x00\x75\x00\xff\xe0\x90\xc3"
+    addresses = range(0x1000, 0x12D000, 0x1000)
+    code = {(f"copy{address}", address): content for address in addresses}
+    packets = [tnt(1, 1) + tip(address) for address in addresses[1:]]
+    bundle = raw_bundle(tmp_path, code, [*packets, tnt(1, 1), TRACING_OFF])
+    leaves = [row for row in rows("calls", bundle) if row["function"].endswith("+0x9")]
+    assert [(row["id"], row["instructions"], row["end"]) for row in leaves] == [
+        (f"0.0.{5 * n}", 2, "return") for n in range(300)
+    ]

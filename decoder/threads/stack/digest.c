@@ -3,7 +3,7 @@
 
 #include "decoder/threads/stack/stacks.h"
 
-#define BLOCK_STEPS 128
+#define BLOCK_STEPS 256
 #define BLIND_MARKS 4
 
 static void *state_new(void *trace)
@@ -50,7 +50,7 @@ typedef uint32_t references __attribute__((vector_size(BLIND_MARKS * sizeof(uint
 struct block {
 	const struct step *steps;
 	uint32_t step_count, reference_count;
-	bool ends_span;
+	struct step after; /* the last step; zero at the end of the span */
 	uint64_t tags[BLOCK_STEPS];
 	const struct outline *rows[BLOCK_STEPS];
 	uint64_t insns[BLOCK_STEPS + 1]; /* where each step starts */
@@ -58,22 +58,22 @@ struct block {
 };
 
 /* Each stage asks for the memory that the next will need, so that none waits for it. */
-static inline void find_row(const Outlines *outlines, struct block *block, size_t index, bool leaves)
+static inline void find_row(const Outlines *outlines, struct block *block, size_t index, struct step step,
+			    struct step next)
 {
-	block->tags[index] = step_tag(outlines, block->steps[index], leaves);
+	block->tags[index] = step_tag(outlines, step, next);
 	block->rows[index] = outline_row(outlines, block->tags[index]);
 	__builtin_prefetch(block->rows[index]);
 }
 
-static G_GNUC_NO_INLINE void find_rows(const Outlines outlines, struct block *block)
+static G_GNUC_NO_INLINE void find_rows(const Outlines *restrict outlines, struct block *restrict block)
 {
 	const struct step *steps = block->steps;
 	size_t last = block->step_count - 1;
 
 	for (size_t i = 0; i < last; i++)
-		find_row(&outlines, block, i, steps[i].placement != steps[i + 1].placement);
-	find_row(&outlines, block, last,
-		 block->ends_span || steps[last].placement != steps[last + 1].placement);
+		find_row(outlines, block, i, steps[i], steps[i + 1]);
+	find_row(outlines, block, last, steps[last], block->after);
 }
 
 /* How many marks a step has cannot be predicted, so a few are always written down, and kept by advancing. */
@@ -88,7 +88,8 @@ static G_GNUC_NO_INLINE void list_marks(Outlines *outlines, struct block *block)
 		const struct outline *found = row_pick(block->rows[i], tag);
 
 		if (G_UNLIKELY(found->tag != tag))
-			found = outlines_fetch(outlines, block->steps[i], tag & TAG_LEAVES);
+			found = outlines_fetch(outlines, block->steps[i],
+					       i + 1 < count ? block->steps[i + 1] : block->after);
 
 		const struct outline outline = *found;
 		references next =
@@ -117,7 +118,7 @@ static G_GNUC_NO_INLINE struct move *write_moves(const struct digestion *digesti
 		const struct step *next = steps + index + 1;
 
 		mark_move(mark, views[steps[index].placement].bias, block->insns[index], out);
-		if (mark.bits & MARK_OPEN) {
+		if (G_UNLIKELY(mark.bits & MARK_OPEN)) {
 			out->bits -= MARK_OPEN;
 			move_complete(out, G_LIKELY(next < digestion->end)
 						   ? step_arrival(digestion->outlines, *next)
@@ -176,9 +177,9 @@ void digestion_continue(struct digestion *digestion, struct digest *digest)
 	block.step_count = MIN(digestion->end - digestion->step, BLOCK_STEPS);
 	block.insns[0] = digestion->insn;
 	digestion->step += block.step_count;
-	block.ends_span = digestion_is_done(digestion);
+	block.after = digestion_is_done(digestion) ? (struct step){ 0 } : *digestion->step;
 	outlines_reserve(digestion->outlines, block.step_count);
-	find_rows(*digestion->outlines, &block);
+	find_rows(digestion->outlines, &block);
 	list_marks(digestion->outlines, &block);
 
 	struct move *first = digest_reserve(digest, block.reference_count + 1);

@@ -10,6 +10,7 @@
 struct naming {
 	const struct image *image;
 	uint64_t shift;
+	uint64_t text;
 };
 
 static size_t views_bytes(const Trace *trace)
@@ -29,7 +30,8 @@ Outlines *outlines_new(const Trace *trace)
 		.marks = pages_reserve(MAX_MARKS * sizeof(struct mark)),
 		.views = pages_reserve(views_bytes(trace)),
 		.namings = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
-						 NULL),
+						 g_free),
+		.variants = g_hash_table_new(NULL, NULL),
 	};
 	return outlines;
 }
@@ -43,24 +45,36 @@ void outlines_free(Outlines *outlines)
 	pages_release(outlines->marks, MAX_MARKS * sizeof(struct mark));
 	pages_release(outlines->views, views_bytes(outlines->trace));
 	g_hash_table_unref(outlines->namings);
+	g_hash_table_unref(outlines->variants);
 	g_free(outlines);
 }
 
-static struct placement_view view_of(struct outlines *outlines, uint32_t placement)
+static uint32_t next_variant(Outlines *outlines, uint32_t text)
 {
-	const struct mapping *mapping = &outlines->trace->graph->placements[placement].mapping;
-	struct naming naming = { mapping->named_image, mapping->named_bias - mapping->bias };
-	g_autoptr(GBytes) key = g_bytes_new(&naming, sizeof(naming));
-	uint64_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(outlines->namings, key));
+	size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(outlines->variants, GUINT_TO_POINTER(text))) + 1;
 
-	if (!number) {
-		number = g_hash_table_size(outlines->namings) + 1;
-		g_hash_table_insert(outlines->namings, g_steal_pointer(&key), GSIZE_TO_POINTER(number));
-	}
-	return (struct placement_view){ number << 32, mapping->bias };
+	g_hash_table_insert(outlines->variants, GUINT_TO_POINTER(text), GSIZE_TO_POINTER(count));
+	return count < 1 << VARIANT_BITS ? count : 0;
 }
 
-static uint64_t naming_of(Outlines *outlines, uint32_t placement)
+static struct placement_view view_of(Outlines *outlines, uint32_t number)
+{
+	const struct placement *placement = &outlines->trace->graph->placements[number];
+	const struct mapping *mapping = &placement->mapping;
+	struct naming naming = { mapping->named_image, mapping->named_bias - mapping->bias, placement->text };
+	g_autoptr(GBytes) key = g_bytes_new(&naming, sizeof(naming));
+	struct placement_view *known = g_hash_table_lookup(outlines->namings, key);
+
+	if (!known) {
+		known = g_new(struct placement_view, 1);
+		known->naming = (g_hash_table_size(outlines->namings) + 1) << VARIANT_BITS;
+		known->variant = next_variant(outlines, placement->text);
+		g_hash_table_insert(outlines->namings, g_steal_pointer(&key), known);
+	}
+	return (struct placement_view){ known->naming, known->variant, mapping->bias };
+}
+
+static uint32_t naming_of(Outlines *outlines, uint32_t placement)
 {
 	if (!outlines->views[placement].naming)
 		outlines->views[placement] = view_of(outlines, placement);
@@ -68,7 +82,7 @@ static uint64_t naming_of(Outlines *outlines, uint32_t placement)
 }
 
 /* The nodes of a function are met one after another, and symbols_function() is slow. */
-static const struct function *function_at(Outlines *outlines, const struct mapping *mapping, uint64_t naming,
+static const struct function *function_at(Outlines *outlines, const struct mapping *mapping, uint32_t naming,
 					  uint64_t ip)
 {
 	struct recent_function *recent = &outlines->recent[(ip >> 8) % RECENT_FUNCTIONS];
@@ -82,7 +96,8 @@ static const struct function *function_at(Outlines *outlines, const struct mappi
 const struct node_outline *outlines_fetch_node(Outlines *outlines, struct position position)
 {
 	const Trace *trace = outlines->trace;
-	uint64_t naming = naming_of(outlines, position.placement), tag = naming | position.node;
+	uint32_t naming = naming_of(outlines, position.placement);
+	uint64_t tag = (uint64_t)naming << 32 | position.node;
 	struct node_outline *known = node_slot(outlines, position.node);
 
 	if (known->tag == tag)
@@ -118,14 +133,6 @@ static struct move open_move(const struct node_outline *node, uint32_t insns)
 	return move_open(&from, insns);
 }
 
-/* The node that must follow the path in its own mapping, or NODE_NONE. */
-static uint32_t path_sequel(Graph *graph, const struct path *path)
-{
-	bool known = path->end == PATH_DONE || path->end == PATH_PAUSES;
-
-	return known && graph_node(graph, path->next)->insns ? path->next : NODE_NONE;
-}
-
 static struct outline outline_of(Outlines *outlines, struct step step, uint64_t tag)
 {
 	Graph *graph = outlines->trace->graph;
@@ -135,7 +142,7 @@ static struct outline outline_of(Outlines *outlines, struct step step, uint64_t 
 
 	path_follow(graph, step.key, &path);
 
-	uint32_t sequel = tag & TAG_LEAVES ? NODE_NONE : path_sequel(graph, &path);
+	uint32_t sequel = (tag >> 32) % (1 << VARIANT_BITS) ? tag >> (32 + VARIANT_BITS) : NODE_NONE;
 	const struct node_outline *known =
 		outlines_fetch_node(outlines, (struct position){ path.nodes[0], step.placement });
 
@@ -188,11 +195,11 @@ void outlines_reserve(Outlines *outlines, size_t count)
 }
 
 /* As in the walker's table, the outline that makes way only moves further along its run of full slots. */
-const struct outline *outlines_fetch(Outlines *outlines, struct step step, bool leaves)
+const struct outline *outlines_fetch(Outlines *outlines, struct step step, struct step next)
 {
 	naming_of(outlines, step.placement);
 
-	uint64_t tag = step_tag(outlines, step, leaves);
+	uint64_t tag = step_tag(outlines, step, next);
 	struct outline *row = outline_row(outlines, tag), *slot = slot_for(outlines, tag);
 	struct outline outline = slot->tag ? *slot : outline_of(outlines, step, tag);
 	struct outline *home =

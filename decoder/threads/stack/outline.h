@@ -62,14 +62,17 @@ struct node_outline {
 	uint64_t from_stub : 1;
 };
 
-/* Placements with the same naming give their nodes the same functions. */
+#define VARIANT_BITS (32 - NODE_BITS)
+
+/* Placements with the same naming have the same nodes, and give them the same functions. */
 struct placement_view {
-	uint64_t naming; /* in the high half, as in a tag; 0 if not yet known */
+	uint32_t naming; /* its number, above VARIANT_BITS; 0 if not yet known */
+	uint32_t variant; /* numbers the namings of one text, from 1; 0 for those that are too many */
 	uint64_t bias;
 };
 
 struct recent_function {
-	uint64_t naming;
+	uint32_t naming;
 	const struct function *function;
 };
 
@@ -82,7 +85,8 @@ struct outlines {
 	struct mark *marks;
 	uint32_t mark_count;
 	struct placement_view *views; /* by placement */
-	GHashTable *namings;
+	GHashTable *namings; /* struct placement_view, by struct naming */
+	GHashTable *variants; /* how many each text has */
 	struct recent_function recent[RECENT_FUNCTIONS]; /* by address */
 };
 
@@ -95,13 +99,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outlines, outlines_free)
 /* Makes room for that many more outlines. Marks that were given out before are void. */
 void outlines_reserve(Outlines *outlines, size_t count);
 
-/* A step that `leaves` its placement or its span may go on elsewhere than its code says, so its end is open.
+/*
+ * A step is cached together with the node that follows it, so that its last move is known too. If that lies
+ * in another placement, or there is no variant, it is cached under the whole naming, and its last move is
+ * open.
  */
-#define TAG_LEAVES (1ULL << 63)
-
-static inline uint64_t step_tag(const Outlines *outlines, struct step step, bool leaves)
+static inline uint64_t step_tag(const Outlines *outlines, struct step step, struct step next)
 {
-	return outlines->views[step.placement].naming | step.key | leaves * TAG_LEAVES;
+	const struct placement_view *view = &outlines->views[step.placement];
+	uint64_t sequel = G_LIKELY(next.placement == step.placement && view->variant)
+				  ? path_key_node(next.key) << VARIANT_BITS | view->variant
+				  : view->naming;
+
+	return sequel << 32 | step.key;
 }
 
 static inline struct outline *outline_row(const Outlines *outlines, uint64_t tag)
@@ -118,7 +128,7 @@ static inline const struct outline *row_pick(const struct outline *row, uint64_t
 }
 
 /* Brings the step's outline to the row that its tag names, which makes the outlines given out before void. */
-const struct outline *outlines_fetch(Outlines *outlines, struct step step, bool leaves);
+const struct outline *outlines_fetch(Outlines *outlines, struct step step, struct step next);
 
 const struct node_outline *outlines_fetch_node(Outlines *outlines, struct position position);
 
@@ -139,7 +149,7 @@ static inline struct arrival step_arrival(Outlines *outlines, struct step step)
 	uint32_t number = path_key_node(step.key);
 	const struct node_outline *node = node_slot(outlines, number);
 
-	if (G_UNLIKELY(node->tag != (view->naming | number)))
+	if (G_UNLIKELY(node->tag != ((uint64_t)view->naming << 32 | number)))
 		node = outlines_fetch_node(outlines, (struct position){ number, step.placement });
 	return node_arrival(node, view->bias);
 }
