@@ -18,14 +18,19 @@ void json_tsc(Output *out, const char *key, uint64_t value);
 /* The key alone, for a value that the caller writes. In line, its length is a constant. */
 static inline void json_key(Output *out, const char *key)
 {
-	if (out->needs_comma)
-		output_text(out, ",");
+	size_t size = key ? strlen(key) : 0;
+	char *at = output_reserve(out, size + strlen(",\"\":"));
+
+	*at = ',';
+	at += out->needs_comma;
 	out->needs_comma = true;
-	if (!key)
-		return;
-	output_text(out, "\"");
-	output_text(out, key);
-	output_text(out, "\":");
+	if (key) {
+		*at++ = '"';
+		at = mempcpy(at, key, size);
+		*at++ = '"';
+		*at++ = ':';
+	}
+	output_keep(out, at);
 }
 
 static inline void json_number(Output *out, const char *key, int64_t value)
