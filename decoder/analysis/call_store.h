@@ -140,7 +140,7 @@ static inline void call_store_conclude(struct call_store *store, struct stored_c
 
 	if (G_UNLIKELY(outcome.ticks >> OUTCOME_TICK_BITS | outcome.insns >> OUTCOME_INSN_BITS |
 		       outcome.self_insns >> OUTCOME_SELF_BITS | (outcome.ticks ^ outcome.on_cpu_ticks))) {
-		struct call_outcome copy = outcome;
+		struct call_outcome copy = outcome; /* so that `outcome` can stay in registers */
 
 		call->outcome = call_store_put_aside(store, &copy);
 		return;

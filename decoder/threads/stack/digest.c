@@ -105,6 +105,17 @@ static G_GNUC_NO_INLINE void list_marks(Outlines *outlines, struct block *block)
 	block->reference_count = out - block->references;
 }
 
+/* Returns whether it makes a move. */
+static bool complete(const struct digestion *digestion, const struct step *next, struct move *move)
+{
+	struct arrival to =
+		next < digestion->end ? step_arrival(digestion->outlines, *next) : digestion->destination;
+
+	move->bits -= MARK_OPEN;
+	move_complete(move, &to);
+	return move->kind != MOVE_NONE;
+}
+
 static G_GNUC_NO_INLINE struct move *write_moves(const struct digestion *digestion, const struct block *block,
 						 struct move *out)
 {
@@ -115,17 +126,10 @@ static G_GNUC_NO_INLINE struct move *write_moves(const struct digestion *digesti
 	for (size_t i = 0, count = block->reference_count; i < count; i++) {
 		size_t index = block->references[i] >> MARK_BITS;
 		struct mark mark = marks[block->references[i] % (1U << MARK_BITS)];
-		const struct step *next = steps + index + 1;
 
 		mark_move(mark, views[steps[index].placement].bias, block->insns[index], out);
-		if (G_UNLIKELY(mark.bits & MARK_OPEN)) {
-			out->bits -= MARK_OPEN;
-			move_complete(out, G_LIKELY(next < digestion->end)
-						   ? step_arrival(digestion->outlines, *next)
-						   : digestion->destination);
-			out -= out->kind == MOVE_NONE;
-		}
-		out++;
+		if (G_LIKELY(!(mark.bits & MARK_OPEN)) || complete(digestion, steps + index + 1, out))
+			out++;
 	}
 	return out;
 }
@@ -135,7 +139,7 @@ static G_GNUC_NO_INLINE void time_moves(struct pace *pace, struct move *move, co
 	struct pace local = *pace;
 
 	for (; move < end; move++) {
-		__builtin_prefetch(move->function);
+		__builtin_prefetch(move->function); /* for the consumer, which looks up its index */
 		move->tsc = pace_tsc(&local, move->next_insn);
 	}
 	*pace = local;

@@ -205,7 +205,7 @@ bool function_resumes_unwinding(const struct function *function)
 	return function && is_named(function, (const char *const[]){ "Unwind_Resume", NULL });
 }
 
-static enum move_kind near_jump_kind(const struct move *from, const struct arrival *to)
+static enum move_kind jump_kind(const struct move *from, const struct arrival *to)
 {
 	const uint32_t shapeless = FUNCTION_UNBOUNDED;
 	bool from_stub = from->kind & OPEN_FROM_STUB;
@@ -230,22 +230,37 @@ static enum move_kind near_jump_kind(const struct move *from, const struct arriv
 }
 
 /* A far branch to the next instruction only serialises the CPU, or went to a hypervisor and back. */
-enum move_kind move_kind_of_jump(const struct move *open, struct arrival to)
+static enum move_kind move_kind_of(const struct move *from, const struct arrival *to)
 {
-	switch (open->kind & ~OPEN_FROM_STUB) {
+	switch (from->kind & ~OPEN_FROM_STUB) {
+	case NODE_RETURN:
+		return MOVE_RETURN;
+	case NODE_CALL:
+	case NODE_INDIRECT_CALL:
+		return MOVE_CALL;
 	case NODE_FAR_CALL:
-		return to.ip == open->ip ? MOVE_NONE : MOVE_FAR_CALL;
+		return to->ip == from->ip ? MOVE_NONE : MOVE_FAR_CALL;
 	case NODE_FAR_RETURN:
-		return to.ip == open->ip ? MOVE_NONE : MOVE_FAR_RETURN;
+		return to->ip == from->ip ? MOVE_NONE : MOVE_FAR_RETURN;
 	case NODE_CONDITIONAL:
-		return to.ip == open->ip ? MOVE_NONE : near_jump_kind(open, &to);
+		return to->ip == from->ip ? MOVE_NONE : jump_kind(from, to);
 	case NODE_JUMP:
 	case NODE_INDIRECT_JUMP:
 	case NODE_FAR_JUMP:
-		return near_jump_kind(open, &to);
+		return jump_kind(from, to);
 	default:
 		return MOVE_NONE;
 	}
+}
+
+void move_complete(struct move *move, const struct arrival *to)
+{
+	enum move_kind kind = move_kind_of(move, to);
+	bool keeps_origin = kind == MOVE_CALL || kind == MOVE_TAIL || kind == MOVE_FAR_CALL;
+
+	move->ip = keeps_origin ? move->ip : to->ip;
+	move->function = to->function;
+	move->bits = move_bits(move->next_insn, move->length, kind, move->flags | to->flags);
 }
 
 bool move_emulated(const Trace *trace, const struct thread *thread, uint64_t ip, uint64_t tsc,
@@ -262,6 +277,6 @@ bool move_emulated(const Trace *trace, const struct thread *thread, uint64_t ip,
 	    from.end_ip + insn.displacement != to->ip)
 		return false;
 	*out = move_open(&from, 0);
-	move_complete(out, *to);
+	move_complete(out, to);
 	return true;
 }

@@ -44,27 +44,5 @@ static inline struct move move_open(const struct departure *from, uint64_t next_
 						from->kind | from->from_stub * OPEN_FROM_STUB, from->flags) };
 }
 
-/* For an open move that is no call and no return. */
-enum move_kind move_kind_of_jump(const struct move *open, struct arrival to);
-
 /* Turns an open move into the real one, but for its time. That may be MOVE_NONE. */
-static inline void move_complete(struct move *move, struct arrival to)
-{
-	static const uint8_t fixed[NODE_FAR_JUMP + 1] = {
-		[NODE_CALL] = MOVE_CALL, [NODE_INDIRECT_CALL] = MOVE_CALL, [NODE_RETURN] = MOVE_RETURN
-	};
-	uint64_t kind = fixed[move->kind & ~OPEN_FROM_STUB];
-	/* Whether it is one of those or a jump within a function cannot be predicted, so they share a branch.
-	 */
-	uint64_t leaves =
-		(to.function != move->function) | (to.flags & TO_STUB) | (move->kind >= NODE_FAR_CALL);
-
-	if (G_UNLIKELY(!leaves + kind == 0))
-		kind = move_kind_of_jump(move, to);
-
-	uint64_t keeps_origin = (1 << MOVE_CALL | 1 << MOVE_TAIL | 1 << MOVE_FAR_CALL) >> kind & 1;
-
-	move->ip = to.ip + keeps_origin * (move->ip - to.ip);
-	move->function = to.function;
-	move->bits = (move->bits & ~move_bits(0, 0, UINT8_MAX, 0)) | move_bits(0, 0, kind, to.flags);
-}
+void move_complete(struct move *move, const struct arrival *to);

@@ -154,7 +154,10 @@ static struct outline outline_of(Outlines *outlines, struct step step, uint64_t 
 			move.bits |= MARK_OPEN;
 		} else {
 			known = outlines_fetch_node(outlines, next);
-			move_complete(&move, node_arrival(known, 0));
+
+			struct arrival to = node_arrival(known, 0);
+
+			move_complete(&move, &to);
 		}
 		marks[outline.mark_count] = mark_of(&move);
 		outline.mark_count += move.kind != MOVE_NONE;
