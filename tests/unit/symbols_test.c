@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "decoder/code/names/elf_file.h"
-#include "decoder/code/names/symbols.h"
+#include "decoder/code/names/table.h"
 
 #define BASE 0x10000000
 #define KERNEL 0xffffffff81000000
@@ -380,6 +380,27 @@ static void a_damaged_file_still_gives_a_function_that_holds_each_address(void *
 	assert_null(symbols_search(world.symbols, "named.c:20", &found));
 }
 
+/* The symbols come out of order, with addresses that differ in every digit of the sort. */
+static void a_symbol_with_another_inside_is_not_solid(void **state G_GNUC_UNUSED)
+{
+	const uint64_t high = 0xffff812345678000;
+	const struct symbol symbols[] = {
+		{ .address = high + 0x100, .end = high + 0x110, .name = "last", .name_bytes = 4 },
+		{ .address = high + 0x20, .end = high + 0x30, .name = "inner", .name_bytes = 5 },
+		{ .address = 0x7fffff, .end = 0x800010, .name = "low", .name_bytes = 3 },
+		{ .address = high, .end = high + 0x100, .name = "outer", .name_bytes = 5 },
+	};
+	g_autoptr(GArray) table = g_array_append_vals(table_new(), symbols, G_N_ELEMENTS(symbols));
+
+	table_finish(table);
+	for (const struct symbol *symbol = symbols; symbol < symbols + G_N_ELEMENTS(symbols); symbol++) {
+		const struct symbol *found = table_find(table, symbol->end - 1);
+
+		assert_ptr_equal(found->name, symbol->name);
+		assert_int_equal(table_is_solid(table, found), symbol->address != high);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -393,6 +414,7 @@ int main(void)
 		cmocka_unit_test(a_moved_kernel_gets_its_lines_from_a_debug_file),
 		cmocka_unit_test(generated_code_has_the_name_that_it_came_with),
 		cmocka_unit_test(a_damaged_file_still_gives_a_function_that_holds_each_address),
+		cmocka_unit_test(a_symbol_with_another_inside_is_not_solid),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
