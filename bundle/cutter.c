@@ -24,6 +24,8 @@ struct Cutter {
 	uint64_t continued_bytes; /* of this segment, already emitted */
 	bool in_step; /* what is held starts at a PSB, or continues what was emitted */
 	bool gap_is_stored; /* a chunk already carries the open gap's cause, so a new cause may follow */
+	bool paused; /* the chunk's first time is the end of a pause, which may have been sooner */
+	uint64_t pause_tsc; /* when that began */
 	bool drops_repeats;
 	bool repeating; /* the last PSB had a time that the lane had passed */
 	uint64_t first_psb_tsc;
@@ -84,6 +86,7 @@ static void emit(Cutter *cutter, size_t size, uint64_t tsc, const struct psb_sta
 				 .lane = chunk->lane,
 				 .sequence = chunk->sequence + 1,
 				 .first_tsc = chunk->last_tsc };
+	cutter->paused = false;
 	discard(cutter, size);
 }
 
@@ -129,13 +132,22 @@ static bool is_repeat(const Cutter *cutter, const struct psb_status *status, uin
 	       tsc < cutter->segment_tsc + cutter->repeating;
 }
 
+/* A lane's time never goes back; but a pause was over by the PSB that follows it. */
+static uint64_t date_psb(Cutter *cutter, const struct psb_status *status, bool guests, uint64_t near_tsc)
+{
+	uint64_t tsc = status->has_tsc && !guests ? tsc_extend(status->tsc, near_tsc) : 0;
+
+	if (tsc && cutter->paused) {
+		cutter->chunk.first_tsc = CLAMP(tsc, cutter->pause_tsc, cutter->chunk.first_tsc);
+		cutter->paused = false;
+	}
+	return MAX(tsc, MAX(cutter->segment_tsc, cutter->chunk.first_tsc));
+}
+
 static void take_psb(Cutter *cutter, size_t offset, const struct psb_status *status, uint64_t near_tsc)
 {
 	bool guests = is_guests(cutter, status, near_tsc);
-	/* A lane's time never goes back. */
-	uint64_t floor_tsc = MAX(cutter->segment_tsc, cutter->chunk.first_tsc);
-	uint64_t tsc =
-		status->has_tsc && !guests ? MAX(tsc_extend(status->tsc, near_tsc), floor_tsc) : floor_tsc;
+	uint64_t tsc = date_psb(cutter, status, guests, near_tsc);
 	bool repeats = is_repeat(cutter, status, near_tsc);
 	enum gap_cause verdict = repeats || cutter->repeating ? GAP_LOST : GAP_NONE;
 
@@ -240,6 +252,8 @@ void cutter_flush(Cutter *cutter, uint64_t tsc)
 void cutter_pause(Cutter *cutter, enum gap_cause cause, uint64_t tsc)
 {
 	note_gap(cutter, cause);
+	cutter->paused = true;
+	cutter->pause_tsc = cutter->chunk.first_tsc;
 	cutter->chunk.first_tsc = MAX(tsc, cutter->chunk.first_tsc);
 }
 

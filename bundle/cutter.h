@@ -31,7 +31,7 @@ void cutter_feed(Cutter *cutter, struct bytes bytes, uint64_t near_tsc);
 /* Tracing stopped at `tsc`, between two packets: emits all that is held. Later bytes continue it. */
 void cutter_flush(Cutter *cutter, uint64_t tsc);
 
-/* After a flush: tracing was off, for `cause`, until `tsc`. Later bytes still continue. */
+/* After a flush: tracing was off, for `cause`, until `tsc` at the latest. Later bytes still continue. */
 void cutter_pause(Cutter *cutter, enum gap_cause cause, uint64_t tsc);
 
 /*

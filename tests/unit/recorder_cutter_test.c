@@ -143,6 +143,27 @@ static void a_flush_is_continued_up_to_the_next_psb(void **state)
 	assert_int_equal(chunk_at(cut, 2)->flags, 0);
 }
 
+/* The recorder reads the time after it has turned tracing on, and may lose its CPU in between. */
+static void a_pause_ends_no_later_than_the_next_psb(void **state)
+{
+	struct cut *cut = *state;
+	g_autoptr(GByteArray) trace = segments(5);
+	size_t segment = SEGMENT_BYTES;
+
+	feed(cut, trace, 0, 500);
+	cutter_flush(cut->cutter, 1200);
+	cutter_pause(cut->cutter, GAP_NOT_TRACED, 90000);
+	feed(cut, trace, 500, 2 * segment + 500);
+	cutter_lose(cut->cutter, GAP_LOST, 3100);
+	cutter_pause(cut->cutter, GAP_NOT_TRACED, 90000);
+	feed(cut, trace, 3 * segment, trace->len);
+	cutter_flush(cut->cutter, 5500);
+	assert_int_equal(chunk_at(cut, 1)->first_tsc, 2000);
+	assert_int_equal(chunk_at(cut, 2)->first_tsc, 2000);
+	assert_int_equal(chunk_at(cut, 3)->first_tsc, 4000);
+	assert_int_equal(chunk_at(cut, 3)->last_tsc, 5500);
+}
+
 static void a_loss_skips_to_the_next_psb(void **state)
 {
 	struct cut *cut = *state;
@@ -244,6 +265,7 @@ int main(void)
 		cmocka_unit_test(a_psb_is_found_at_every_alignment),
 		CUT_TEST(chunks_start_at_psbs_however_the_bytes_arrive),
 		CUT_TEST(a_flush_is_continued_up_to_the_next_psb),
+		CUT_TEST(a_pause_ends_no_later_than_the_next_psb),
 		CUT_TEST(a_loss_skips_to_the_next_psb),
 		CUT_TEST(dropped_segments_leave_a_gap_with_their_cause),
 		CUT_TEST(a_long_gap_changes_its_cause_at_a_flush),
