@@ -1,6 +1,7 @@
 """Each thread's instruction addresses, as flightpt, perf and LLDB list them."""
 
 import json
+import math
 import re
 from collections import defaultdict
 
@@ -30,6 +31,26 @@ def perfs(data, *options, most=30_000_000):
         return None
     assert done.returncode == 0, done.stderr[-4000:]
     return by_thread(r"(?m)^ *(\d+) +(\w+)$", done.stdout)
+
+
+def perfs_blind_spots(data, *options):
+    """The CPU and the times from where perf fails to decode to where it goes on."""
+    script = ["script", "-f", "-i", data, "--itrace=i1ie", "--ns", "-F", "cpu,time"]
+    spots, since = [], {}
+    for line in run("perf", *options, *script).stdout.replace(".", "").splitlines():
+        if error := re.search(r"time (\d+) cpu (\d+) .* code (?!8:)", line):
+            since.setdefault(int(error[2]), int(error[1]))
+        elif (insn := re.match(r" *\[(\d+)\] +(\d+):", line)) and int(insn[1]) in since:
+            spots.append((int(insn[1]), since.pop(int(insn[1])), int(insn[2])))
+    return spots + [(cpu, start, math.inf) for cpu, start in since.items()]
+
+
+def perf_origin_ns(bundle):
+    """The bundle's time 0 on perf's clock, by the formula in perf_event.h."""
+    info = rows("info", bundle)[0]
+    ticks, tsc = int(info["window"]["origin_tsc"]), info["tsc"]
+    scaled = ticks * tsc["time_mult"] >> tsc["time_shift"]
+    return (scaled + int(tsc["time_zero"])) % 2**64
 
 
 def lldbs(description, scratch):
@@ -85,11 +106,11 @@ def differences(actual, expected):
     return {tid: text for tid, text in found.items() if text}
 
 
-def stretches(bundle, *selection):
-    """The unbroken lists of addresses between one thread's gaps."""
+def stretches(bundle, *selection, keep=lambda row: True):
+    """The unbroken lists of addresses between one thread's gaps and unkept rows."""
     found = [[]]
     for row in rows("insns", bundle, "--no-events", *selection):
-        if "event" in row:
+        if "event" in row or not keep(row):
             found.append([])
         else:
             found[-1].append(int(row["ip"], 16))

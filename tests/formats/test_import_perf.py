@@ -15,7 +15,9 @@ from tests.formats.listings import (
     first_difference,
     kernel_symbols,
     ours,
+    perf_origin_ns,
     perfs,
+    perfs_blind_spots,
     stretches,
     tids_named,
 )
@@ -25,10 +27,23 @@ from tools.project import FLIGHTPT
 
 TEXT_POKE = 20
 AUXTRACE = 71
+# More than perf's estimate of an instruction's time differs from ours.
+ESTIMATE_NS = 200_000
 
 
 def perf_script(perf_files, name, **limit):
     return perfs(perf_files / name, "--buildid-dir", perf_files / "cache", **limit)
+
+
+def seen_by_perf(perf_files, name, bundle):
+    """A test of our rows: perf has nothing to compare where it reports an error."""
+    spots = perfs_blind_spots(perf_files / name, "--buildid-dir", perf_files / "cache")
+    origin_ns = perf_origin_ns(bundle)
+    return lambda row: not any(
+        row["cpu"] == cpu
+        and start - ESTIMATE_NS <= origin_ns + row["time_ns"] <= end + ESTIMATE_NS
+        for cpu, start, end in spots
+    )
 
 
 def own_code(listing):
@@ -152,8 +167,13 @@ def test_a_full_buffer_costs_no_more_than_the_way_to_a_psb(imported, perf_files)
     if theirs is None:
         pytest.skip("perf loops on this recording; single-stepping has decided")
     assert sum(map(len, actual.values())) > 0.5 * sum(map(len, theirs.values()))
+    seen = seen_by_perf(perf_files, "full-buffer", bundle)
+    compared = 0
     for tid in actual:
-        assert all(contains(theirs[tid], s) for s in stretches(bundle, "--tid", tid))
+        for stretch in stretches(bundle, "--tid", tid, keep=seen):
+            assert contains(theirs[tid], stretch)
+            compared += len(stretch)
+    assert compared > 1000
 
 
 def test_loss_in_the_cpu_is_told_from_a_full_buffer(imported):
