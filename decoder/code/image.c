@@ -175,8 +175,12 @@ static bool piece_read(Content *content, size_t index)
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&content->lock);
 
 	if (content->pieces[index] == PIECE_UNREAD) {
-		bool sound = stream_chunk(content->stream, index)->raw_bytes ==
-				     MIN(content->size - offset, CONTENT_CHUNK_BYTES) &&
+		size_t size = MIN(content->size - offset, CONTENT_CHUNK_BYTES);
+
+		/* Only a hint: one call costs less than a fault for each page. */
+		madvise(content->bytes + offset, size, MADV_POPULATE_WRITE);
+
+		bool sound = stream_chunk(content->stream, index)->raw_bytes == size &&
 			     stream_read(content->stream, index, content->bytes + offset);
 
 		__atomic_store_n(&content->pieces[index], sound ? PIECE_READ : PIECE_DAMAGED,
