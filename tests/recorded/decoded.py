@@ -74,6 +74,14 @@ def assert_all_code_fits(bundle, *selection):
     )
 
 
+def assert_owners_are_known(bundle):
+    """A switch between two of the recorder's threads may lie in the trace that it drops."""
+    threads = rows("threads", bundle)
+    recorders = {row["pid"] for row in threads if row["comm"].startswith("flightpt-")}
+    others = ",".join(map(str, {row["pid"] for row in threads} - recorders))
+    assert "owner unknown" not in gap_causes(bundle, "--pid", others)
+
+
 def threads_named(bundle, comm):
     return [row for row in rows("threads", bundle) if row["comm"] == comm]
 
