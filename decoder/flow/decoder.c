@@ -209,6 +209,9 @@ static void decode_packets(Decoder *decoder, struct builder *builder, enum engin
 				.next_ip = last->next_ip };
 
 	builder_init(builder, decoder, flow);
+	/* The recorder drops only whole segments in which it had the CPU already. */
+	if (unit->first_chunk && stream_chunk(stream, unit->first_chunk)->gap == GAP_RECORDER)
+		builder->owners.switched_tsc = stream_chunk(stream, unit->first_chunk - 1)->last_tsc;
 	decode_segments(decoder, builder, engine, tail);
 	if (!missing && !tape_last(&builder->tape))
 		missing = decoder->packets->len ? GAP_DAMAGED : last->gap ?: GAP_NOT_TRACED;

@@ -80,7 +80,8 @@ static void rule_out_pending_switch(struct owners *owners)
 	bool stopped = owners->stops_before_switches && tape_last(owners->tape)->span.state == SPAN_PAUSED;
 
 	if (record_tsc <= flow_earliest_tsc(flow, first->first_tick) &&
-	    (stopped || tally_insns(owners->tape->tally) - first->first_insn > SWITCH_MAX_INSNS ||
+	    (stopped || record_tsc < owners->switched_tsc ||
+	     tally_insns(owners->tape->tally) - first->first_insn > SWITCH_MAX_INSNS ||
 	     owners->feed->clock.tsc - record_tsc > owners->switch_ticks))
 		owners->low++;
 }

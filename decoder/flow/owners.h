@@ -14,6 +14,7 @@ struct owners {
 	uint64_t
 		switch_ticks; /* the longest that the kernel takes from a switch record to the stack switch */
 	bool stops_before_switches; /* the manifest's */
+	uint64_t switched_tsc; /* a switch recorded before this was over when the unit began */
 
 	bool open; /* there is a chain */
 	bool lost; /* it began at a stack switch that no record tells of */

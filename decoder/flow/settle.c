@@ -7,6 +7,7 @@ struct settling {
 	const GArray *slices;
 	const struct outage *outage, *outages_end;
 	int32_t entered, left; /* the slices of the last shares, and of the last that reached its end */
+	bool after_doubt; /* the span before was a run without an owner */
 };
 
 /* A cycle estimate may overshoot the next true time. */
@@ -61,6 +62,12 @@ static void append(struct flow *flow, const struct span *span)
 	flow->spans[flow->span_count++] = *span;
 }
 
+static void forget_event(struct span *span)
+{
+	span->event = EVENT_NONE;
+	span->ip = span->payload = 0;
+}
+
 /* Appends the part of `rest` up to `tsc`. What is left begins without the event, unless that is a gap. */
 static void append_until(struct flow *flow, struct span *rest, uint64_t tsc)
 {
@@ -68,10 +75,8 @@ static void append_until(struct flow *flow, struct span *rest, uint64_t tsc)
 
 	part.end_tsc = rest->start_tsc = CLAMP(tsc, rest->start_tsc, rest->end_tsc);
 	append(flow, &part);
-	if (rest->state == SPAN_PAUSED) {
-		rest->event = EVENT_NONE;
-		rest->ip = rest->payload = 0;
-	}
+	if (rest->state == SPAN_PAUSED)
+		forget_event(rest);
 }
 
 static void append_with_outages(struct settling *settling, struct span *rest, uint64_t tsc)
@@ -152,6 +157,10 @@ static void settle_span(struct settling *settling, const struct draft_span *draf
 	if (span.state == SPAN_RUNNING && draft->first_slice != NO_SLICE)
 		span.thread = slices_owner(settling->slices, draft->first_slice, draft->last_slice,
 					   span.ip && !ip_is_kernel(span.ip));
+	/* What ended a run is as little anyone's as the run. */
+	if (span.state == SPAN_PAUSED && settling->after_doubt)
+		forget_event(&span);
+	settling->after_doubt = span.state == SPAN_RUNNING && !span.thread;
 	if (span.thread) {
 		append(settling->flow, &span);
 		return;
@@ -174,8 +183,11 @@ static void settle_span(struct settling *settling, const struct draft_span *draf
 void tape_settle(struct tape *tape, const GArray *slices, const GArray *outages)
 {
 	struct flow *flow = tape->flow;
-	struct settling settling = { flow, slices,   (const struct outage *)outages->data,
-				     NULL, NO_SLICE, NO_SLICE };
+	struct settling settling = { .flow = flow,
+				     .slices = slices,
+				     .outage = (const struct outage *)outages->data,
+				     .entered = NO_SLICE,
+				     .left = NO_SLICE };
 	uint64_t start_tsc = flow->unit.from_tsc;
 	size_t count = tape->spans->len;
 
