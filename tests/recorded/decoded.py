@@ -75,7 +75,7 @@ def assert_all_code_fits(bundle, *selection):
 
 
 def assert_owners_are_known(bundle):
-    """A switch between two of the recorder's threads may lie in the trace that it drops."""
+    """But for the recorder: it drops the trace of switches between its own threads."""
     threads = rows("threads", bundle)
     recorders = {row["pid"] for row in threads if row["comm"].startswith("flightpt-")}
     others = ",".join(map(str, {row["pid"] for row in threads} - recorders))

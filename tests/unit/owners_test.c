@@ -276,6 +276,7 @@ static void a_tasks_trace_that_stops_without_a_switch_is_the_new_threads(void **
 	}
 }
 
+/* Where the run has no owner, neither has the interrupt that ends it. */
 static void a_switch_before_the_recorders_own_gap_is_over_after_it(void **state G_GNUC_UNUSED)
 {
 	for (int own = 0; own < 2; own++) {
@@ -289,15 +290,6 @@ static void a_switch_before_the_recorders_own_gap_is_over_after_it(void **state 
 		scene_expect(scene, own ? "@8 [recorder] k5 [interrupt]"
 					: "@8 [shed] @7 [owner unknown] @8 [owner unknown]");
 	}
-}
-
-static void what_ends_a_run_without_an_owner_goes_to_no_thread(void **state G_GNUC_UNUSED)
-{
-	g_autoptr(Scene) scene = two_threads();
-
-	scene_switch(scene, 106, 7, 8);
-	scene_emit(scene, START "mtc=26 pge=1000 fup=1000 pgd mtc=27 pge=1000 fup=1002 pgd mtc=28");
-	scene_expect(scene, "@7 [owner unknown] @8 [owner unknown] 1000 [interrupt]");
 }
 
 int main(void)
@@ -316,7 +308,6 @@ int main(void)
 		cmocka_unit_test(a_trace_may_start_between_the_record_and_the_stack_switch),
 		cmocka_unit_test(a_tasks_trace_that_stops_without_a_switch_is_the_new_threads),
 		cmocka_unit_test(a_switch_before_the_recorders_own_gap_is_over_after_it),
-		cmocka_unit_test(what_ends_a_run_without_an_owner_goes_to_no_thread),
 		cmocka_unit_test(a_stack_switch_without_a_record_has_no_owner),
 		cmocka_unit_test(the_return_stack_is_the_cpus_and_the_code_is_the_threads),
 		cmocka_unit_test(code_at_one_address_is_chosen_by_time),
