@@ -1,6 +1,8 @@
 # shellcheck shell=dash disable=SC2154,SC2129
 
 start /tmp/overwrite --user --overwrite --buffer 256K --size 100M
+# On CPU 0, starting `snap` could itself fill so small a buffer.
+taskset -p 2 $$
 named first taskset 1 "$subject" count 71
 snap unwrapped
 named second taskset 1 "$subject" count 72
@@ -10,6 +12,7 @@ for wraps in 1 2 3; do
 	named "wrapped-$wraps" taskset 1 "$subject" count 73
 	snap "wrapped-$wraps"
 done
+taskset -p 3 $$
 stop
 
 echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
