@@ -64,8 +64,11 @@ void pt_stream_look(struct pt_stream *stream)
 
 void pt_stream_publish(struct pt_stream *stream)
 {
+	struct pt_hole hole = pt_event_blink(stream->event);
+
 	stream->stalled = false;
-	mark_add(stream, (struct mark){ pt_event_blink(stream->event), false });
+	pt_writer_note_stop(stream->writer, hole.start_tsc);
+	mark_add(stream, (struct mark){ hole, false });
 	pt_stream_look(stream);
 }
 

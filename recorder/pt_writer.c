@@ -16,6 +16,8 @@ struct PtWriter {
 	bool broken; /* a chunk could not be written, and none has been since */
 	bool orphaned; /* the start of the current segment could not be written */
 	GQueue slices;
+	uint64_t turn_tsc; /* when the present thread got the CPU */
+	uint64_t stop_tsc; /* 0 once the switch before it is kept */
 	uint64_t previous_psb_tsc;
 	struct pt_figures figures;
 };
@@ -87,7 +89,7 @@ void pt_writer_free(PtWriter *writer)
 	g_free(writer);
 }
 
-void pt_writer_note_owner(PtWriter *writer, uint64_t tsc, bool is_recorder)
+static void set_owner(PtWriter *writer, uint64_t tsc, bool is_recorder)
 {
 	struct slice *last = g_queue_peek_tail(&writer->slices);
 	bool was_recorder = last && last->end_tsc == UINT64_MAX;
@@ -102,8 +104,34 @@ void pt_writer_note_owner(PtWriter *writer, uint64_t tsc, bool is_recorder)
 		g_free(g_queue_pop_head(&writer->slices));
 }
 
+/* Splits the recorder's slice. Too little trace follows that switch to show a decoder that it is over. */
+static void keep_switch_before_stop(PtWriter *writer)
+{
+	const struct slice *last = g_queue_peek_tail(&writer->slices);
+
+	if (writer->stop_tsc && last && last->end_tsc == UINT64_MAX) {
+		set_owner(writer, writer->turn_tsc, false);
+		set_owner(writer, writer->turn_tsc, true);
+	}
+	writer->stop_tsc = 0;
+}
+
+void pt_writer_note_owner(PtWriter *writer, uint64_t tsc, bool is_recorder)
+{
+	if (tsc > writer->stop_tsc)
+		keep_switch_before_stop(writer);
+	writer->turn_tsc = tsc;
+	set_owner(writer, tsc, is_recorder);
+}
+
+void pt_writer_note_stop(PtWriter *writer, uint64_t tsc)
+{
+	writer->stop_tsc = tsc;
+}
+
 void pt_writer_feed(PtWriter *writer, struct bytes bytes, uint64_t near_tsc)
 {
+	keep_switch_before_stop(writer);
 	writer->shedding = writer->budget && cpu_budget_is_spent(writer->budget);
 	writer->figures.traced_bytes += bytes.size;
 	cutter_feed(writer->cutter, bytes, near_tsc);

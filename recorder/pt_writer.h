@@ -17,6 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PtWriter, pt_writer_free)
 
 /* From `tsc` on, the CPU runs one of the recorder's threads, or not. It comes before the PT of that time. */
 void pt_writer_note_owner(PtWriter *writer, uint64_t tsc, bool is_recorder);
+/* Tracing stopped at `tsc`. It comes before the owners after that time, and before the PT up to it. */
+void pt_writer_note_stop(PtWriter *writer, uint64_t tsc);
 
 void pt_writer_feed(PtWriter *writer, struct bytes bytes, uint64_t near_tsc);
 /* For flushes, pauses and losses. */

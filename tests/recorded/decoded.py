@@ -74,14 +74,6 @@ def assert_all_code_fits(bundle, *selection):
     )
 
 
-def assert_owners_are_known(bundle):
-    """But for the recorder: it drops the trace of switches between its own threads."""
-    threads = rows("threads", bundle)
-    recorders = {row["pid"] for row in threads if row["comm"].startswith("flightpt-")}
-    others = ",".join(map(str, {row["pid"] for row in threads} - recorders))
-    assert "owner unknown" not in gap_causes(bundle, "--pid", others)
-
-
 def threads_named(bundle, comm):
     return [row for row in rows("threads", bundle) if row["comm"] == comm]
 

@@ -37,7 +37,7 @@ def test_a_storm_of_switches_mixes_up_neither_threads_nor_stacks(bundle):
         for mark in decoded.MARKS
         for caller in ("yield_between_marks", "play")
     }
-    decoded.assert_owners_are_known(bundle)
+    assert "owner unknown" not in decoded.gap_causes(bundle)
 
 
 def test_a_reused_tid_is_another_thread(bundle):

@@ -5,7 +5,6 @@ import os
 import pytest
 
 from tests.golden import reader
-from tests.recorded.decoded import assert_owners_are_known
 from tests.recorder.guests import boot, gap_ns
 from tests.support import rows
 
@@ -39,8 +38,7 @@ def test_code_that_nothing_needs_is_dropped(guest):
 def test_what_survives_decodes(guest):
     assert guest.calls("soak", "last")["step"] == 91
     causes = gap_ns(guest.bundle("soak")).keys()
-    assert not causes & {"missing code", "mismatch", "damaged"}
-    assert_owners_are_known(guest.bundle("soak"))
+    assert not causes & {"missing code", "mismatch", "damaged", "owner unknown"}
 
 
 def test_jit_output_outlives_its_span_and_is_stored_once(guest):

@@ -7,6 +7,7 @@
 
 #include "bundle/cutter.h"
 #include "bundle/psb.h"
+#include "recorder/pt_writer.h"
 
 #define SEGMENT_BYTES 4000
 #define NOW_TSC 1000000
@@ -259,6 +260,40 @@ static void bytes_that_were_read_twice_are_kept_once(void **state)
 
 #define CUT_TEST(name) cmocka_unit_test_setup_teardown(name, cut_begin, cut_end)
 
+/* Of ten segments. The recorder has the CPU all along, and changes threads in the fourth and the seventh. */
+static uint64_t own_segments_kept(uint64_t stop_tsc)
+{
+	g_autofree char *path = g_dir_make_tmp(NULL, NULL);
+	g_autoptr(GByteArray) trace = segments(10);
+	g_autoptr(Ring) ring = NULL;
+
+	assert_null(ring_open(path, 1U << 20, false, &ring) ?: ring_begin_epoch(ring));
+
+	g_autoptr(PtWriter) writer = pt_writer_new(ring, 0, NULL);
+
+	pt_writer_note_owner(writer, 500, true);
+	if (stop_tsc)
+		pt_writer_note_stop(writer, stop_tsc);
+	pt_writer_note_owner(writer, 4500, true);
+	pt_writer_note_owner(writer, 7500, true);
+	pt_writer_note_owner(writer, 20000, true);
+	pt_writer_feed(writer, (struct bytes){ trace->data, trace->len }, NOW_TSC);
+	cutter_flush(pt_writer_cutter(writer), 11000);
+
+	uint64_t kept = pt_writer_figures(writer)->kept_bytes / SEGMENT_BYTES;
+
+	g_clear_pointer(&writer, pt_writer_free);
+	ring_delete(ring);
+	return kept;
+}
+
+/* The last segment is unfinished, and so always kept. */
+static void of_the_recorders_own_switches_the_last_before_a_stop_is_kept(G_GNUC_UNUSED void **state)
+{
+	assert_int_equal(own_segments_kept(0), 1);
+	assert_int_equal(own_segments_kept(11000), 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -272,6 +307,7 @@ int main(void)
 		CUT_TEST(bytes_that_were_read_twice_are_kept_once),
 		CUT_TEST(a_guests_earlier_tsc_ends_no_chunk),
 		CUT_TEST(a_guests_later_tsc_does_not_carry_time_off),
+		cmocka_unit_test(of_the_recorders_own_switches_the_last_before_a_stop_is_kept),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
