@@ -5,6 +5,9 @@ CFLAGS ?= -O2 -g
 
 ifeq ($(origin CC),default)
 CC := gcc
+ifneq ($(shell test "$$(gcc -dumpversion | cut -d. -f1)" -ge 16 && echo yes),yes)
+$(error flightpt needs GCC 16 or later as gcc, or named with CC= and CXX=)
+endif
 endif
 
 ifdef SANITIZE
@@ -15,7 +18,7 @@ endif
 system_includes = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
 PROJECT_CPPFLAGS = -I. -I$(BUILD) -D_GNU_SOURCE -DFLIGHTPT_VERSION='"$(VERSION)"' \
 	$(call system_includes,glib-2.0) $(CPPFLAGS)
-PROJECT_CFLAGS = -std=gnu11 -Wall -Wextra -Werror -pthread -fPIC -fvisibility=hidden $(SANITIZE_FLAGS) $(CFLAGS)
+PROJECT_CFLAGS = -std=gnu23 -Wall -Wextra -Werror -pthread -fPIC -fvisibility=hidden $(SANITIZE_FLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZE_FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))

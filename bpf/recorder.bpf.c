@@ -1,6 +1,5 @@
 /* Reports switches, wakeups, fatal signals and triggers. */
 #include <linux/bpf.h>
-#include <stdbool.h>
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>

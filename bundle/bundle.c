@@ -97,7 +97,7 @@ static Stream *stream_named(const Bundle *bundle, enum stream_kind kind, uint32_
 
 Stream *bundle_stream(const Bundle *bundle, enum stream_kind kind, uint32_t lane)
 {
-	return stream_named(bundle, kind, lane, (struct content_id){ 0 });
+	return stream_named(bundle, kind, lane, (struct content_id){});
 }
 
 Stream *bundle_content(const Bundle *bundle, struct content_id id)
@@ -191,8 +191,7 @@ static struct error *manifest_choose(Bundle *bundle)
 static struct error *bundle_load(Bundle *bundle)
 {
 	struct error *err = tar_index_read(bundle->fd, &bundle->tar) ?: manifest_choose(bundle);
-	struct tar_extent extent =
-		err ? (struct tar_extent){ 0 } : tar_index_find(bundle->tar, MANIFEST_NAME);
+	struct tar_extent extent = err ? (struct tar_extent){} : tar_index_find(bundle->tar, MANIFEST_NAME);
 
 	for (size_t i = 0; !err && i < bundle->manifest->members->len; i++) {
 		const struct member *member = &g_array_index(bundle->manifest->members, struct member, i);
@@ -369,7 +368,7 @@ GBytes *stream_read_records(Stream *stream, size_t index, GArray *out)
 	return NULL;
 }
 
-static void stream_check(void *key G_GNUC_UNUSED, void *stream, void *buffer)
+static void stream_check([[maybe_unused]] void *key, void *stream, void *buffer)
 {
 	for (size_t i = 0; i < stream_count(stream); i++) {
 		enum stream_kind kind = stream_chunk(stream, i)->kind;

@@ -12,7 +12,7 @@ typedef struct Bundle Bundle;
 typedef struct Stream Stream;
 
 /* Fails only without a sound manifest. Other damage is noted, and leaves the rest readable. */
-MUST_CHECK struct error *bundle_open(const char *path, Bundle **out);
+[[nodiscard]] struct error *bundle_open(const char *path, Bundle **out);
 void bundle_free(Bundle *bundle);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bundle, bundle_free)
 

@@ -71,7 +71,7 @@ void chunk_encode_header(const struct chunk *chunk, uint8_t out[CHUNK_HEADER_BYT
 GArray *chunk_scan(int fd, uint64_t offset, uint64_t size_bytes);
 
 /* Checks a scanned chunk's frame and decompresses it into `out`, which holds raw_bytes. Any thread. */
-MUST_CHECK struct error *chunk_read(int fd, const struct chunk *chunk, uint8_t *out);
+[[nodiscard]] struct error *chunk_read(int fd, const struct chunk *chunk, uint8_t *out);
 
 /* Folds a chunk into the checksum of the member that holds it, which starts at 0. */
 uint64_t chunk_fold_checksum(const struct chunk *chunk, uint64_t member_checksum);

@@ -16,7 +16,7 @@ struct content_id content_id_of(struct bytes bytes)
 
 bool content_id_is_none(struct content_id id)
 {
-	return memcmp(&id, &(struct content_id){ 0 }, sizeof(id)) == 0;
+	return memcmp(&id, &(struct content_id){}, sizeof(id)) == 0;
 }
 
 void content_id_format(struct content_id id, char out[CONTENT_NAME_BYTES])

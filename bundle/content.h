@@ -20,4 +20,4 @@ void content_id_format(struct content_id id, char out[CONTENT_NAME_BYTES]);
 bool content_id_parse(const char *text, struct content_id *out);
 
 /* Writes `bytes` as a run of chunks. */
-MUST_CHECK struct error *content_write(int fd, struct bytes bytes);
+[[nodiscard]] struct error *content_write(int fd, struct bytes bytes);

@@ -3,26 +3,24 @@
 
 #include <glib.h>
 
-#define MUST_CHECK __attribute__((warn_unused_result))
-
 struct error {
 	char *message; /* what was tried, on what, and why it failed */
 	char *remedy; /* what to do about it, or NULL */
 	int code; /* the errno behind it, or 0 */
 };
 
-MUST_CHECK struct error *error_new(const char *format, ...) G_GNUC_PRINTF(1, 2)
+[[nodiscard]] struct error *error_new(const char *format, ...) G_GNUC_PRINTF(1, 2)
 	__attribute__((returns_nonnull));
 
 /* Appends the system's words for `code` to the message. */
-MUST_CHECK struct error *error_errno(int code, const char *format, ...) G_GNUC_PRINTF(2, 3)
+[[nodiscard]] struct error *error_errno(int code, const char *format, ...) G_GNUC_PRINTF(2, 3)
 	__attribute__((returns_nonnull));
 
 /* Puts the caller's words before the message and returns `err`. NULL stays NULL. */
-MUST_CHECK struct error *error_context(struct error *err, const char *format, ...) G_GNUC_PRINTF(2, 3);
+[[nodiscard]] struct error *error_context(struct error *err, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Sets the remedy and returns `err`. NULL stays NULL. */
-MUST_CHECK struct error *error_remedy(struct error *err, const char *format, ...) G_GNUC_PRINTF(2, 3);
+[[nodiscard]] struct error *error_remedy(struct error *err, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 void error_free(struct error *err);
 

@@ -4,15 +4,15 @@
 #include "bundle/reader.h"
 
 /* Fails unless all `size` bytes are there. */
-MUST_CHECK struct error *file_read_at(int fd, uint64_t offset, size_t size, void *out);
-MUST_CHECK struct error *file_write_all(int fd, struct bytes bytes);
+[[nodiscard]] struct error *file_read_at(int fd, uint64_t offset, size_t size, void *out);
+[[nodiscard]] struct error *file_write_all(int fd, struct bytes bytes);
 
 /* A file of mode 0600 under a temporary name. Freeing it before the commit removes it. */
 typedef struct PendingFile PendingFile;
 
-MUST_CHECK struct error *pending_file_open(const char *path, PendingFile **out);
+[[nodiscard]] struct error *pending_file_open(const char *path, PendingFile **out);
 int pending_file_fd(const PendingFile *file);
 /* Syncs the file, renames it and syncs its folder. */
-MUST_CHECK struct error *pending_file_commit(PendingFile *file);
+[[nodiscard]] struct error *pending_file_commit(PendingFile *file);
 void pending_file_free(PendingFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PendingFile, pending_file_free)

@@ -54,7 +54,7 @@ static const struct property manifest_properties[] = {
 	{ "pt", "stops_before_switches", AS_OPTIONAL_BOOL, IN_MANIFEST(stops_before_switches) },
 	{ "pt", "per_thread", AS_BOOL, IN_MANIFEST(per_thread) },
 	{ "pt", "stack_switch_ip", AS_HEX, IN_MANIFEST(stack_switch_ip) },
-	{ 0 },
+	{},
 };
 
 #define IN_MEMBER(field) offsetof(struct member, field)
@@ -67,7 +67,7 @@ static const struct property member_properties[] = {
 	{ NULL, "first_tsc", AS_DECIMAL, IN_MEMBER(first_tsc) },
 	{ NULL, "last_tsc", AS_DECIMAL, IN_MEMBER(last_tsc) },
 	{ NULL, "checksum", AS_HEX, IN_MEMBER(checksum) },
-	{ 0 },
+	{},
 };
 
 static const char *const stream_names[STREAM_KINDS] = {
@@ -253,7 +253,7 @@ static const char *string_named(const cJSON *object, const char *name)
 
 static struct error *member_parse(const cJSON *object, GArray *members)
 {
-	struct member member = { 0 };
+	struct member member = {};
 
 	while (member.kind < STREAM_KINDS &&
 	       strcmp(stream_names[member.kind], string_named(object, "stream")) != 0)

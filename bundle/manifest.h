@@ -75,13 +75,13 @@ void manifest_set(char **field, const char *text);
 /* JSON with its checksum. Free it with g_free(). */
 char *manifest_format(const Manifest *manifest);
 /* Refuses damage (with the code EBADMSG), a newer version and a triple that is not x86, each by name. */
-MUST_CHECK struct error *manifest_parse(struct bytes text, Manifest **out);
+[[nodiscard]] struct error *manifest_parse(struct bytes bytes, Manifest **out);
 
 /* The description of the machine and the trace, without the members. */
 cJSON *manifest_describe(const Manifest *manifest);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cJSON, cJSON_Delete)
 
-MUST_CHECK struct error *triple_check(const char *triple);
+[[nodiscard]] struct error *triple_check(const char *triple);
 
 /* Its name in the tar, such as "pt/3/0000000120.zst". Free it with g_free(). */
 char *member_name(const struct member *member);

@@ -18,7 +18,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Packer, packer_free)
 void packer_add(Packer *packer, int fd, const struct chunk *chunks, size_t count, struct content_id content);
 
 /* Writes the tar in one pass, so `fd` may be a pipe. */
-MUST_CHECK struct error *packer_write(Packer *packer, int fd);
+[[nodiscard]] struct error *packer_write(Packer *packer, int fd);
 
 /* Writes it as a pending file, and commits that. */
-MUST_CHECK struct error *packer_save(Packer *packer, const char *path);
+[[nodiscard]] struct error *packer_save(Packer *packer, const char *path);

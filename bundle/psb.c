@@ -15,7 +15,7 @@ typedef uint32_t lanes __attribute__((vector_size(16), aligned(1), may_alias));
 
 static bool may_hold_psb(const uint8_t *block)
 {
-	lanes found = { 0 };
+	lanes found = {};
 
 #pragma GCC unroll 8
 	for (size_t i = 0; i < BLOCK_BYTES; i += sizeof(lanes)) {
@@ -69,7 +69,7 @@ bool psb_parse(struct bytes bytes, struct psb_status *out)
 {
 	struct reader r = reader_over(bytes, "PSB+");
 
-	*out = (struct psb_status){ 0 };
+	*out = (struct psb_status){};
 	reader_bytes(&r, PSB_BYTES);
 	while (r.offset < PSB_PLUS_MAX_BYTES) {
 		struct packet packet = packet_parse((struct bytes){ bytes.data + r.offset, reader_left(&r) });

@@ -1,6 +1,5 @@
 #include "bundle/quantity.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 struct unit {

@@ -6,7 +6,7 @@
 #include "bundle/error.h"
 
 /* "250us", "1.5 ms", "2s", "3m", "1h". The unit is required, except on 0. */
-MUST_CHECK struct error *duration_parse(const char *text, uint64_t *out_ns);
+[[nodiscard]] struct error *duration_parse(const char *text, uint64_t *out_ns);
 
 /* "4096", "64K", "1.5G", "16MiB". The units are powers of 1024. */
-MUST_CHECK struct error *size_parse(const char *text, uint64_t *out_bytes);
+[[nodiscard]] struct error *size_parse(const char *text, uint64_t *out_bytes);

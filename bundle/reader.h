@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "bundle/endian.h"
@@ -39,7 +38,7 @@ static inline struct bytes reader_bytes(struct reader *r, size_t size)
 	if (size > reader_left(r)) {
 		if (!r->overrun_bytes)
 			r->overrun_bytes = size;
-		return (struct bytes){ 0 };
+		return (struct bytes){};
 	}
 	r->offset += size;
 	return (struct bytes){ size ? r->bytes.data + r->offset - size : r->bytes.data, size };
@@ -67,4 +66,4 @@ DEFINE_READER(64)
 const char *reader_string(struct reader *r);
 
 /* Fails if any read did not fit. */
-MUST_CHECK struct error *reader_finish(const struct reader *r);
+[[nodiscard]] struct error *reader_finish(const struct reader *r);

@@ -23,12 +23,15 @@ struct record_header {
 };
 
 #define MEMBER(name) (((struct record *)0)->name)
-#define FIELD(name)                                                                                    \
-	{                                                                                              \
-		_Generic(MEMBER(name), int32_t : FIELD_32, uint32_t : FIELD_32, uint64_t : FIELD_64, \
-			 struct content_id : FIELD_CONTENT_ID, const char * : FIELD_STRING, struct bytes : FIELD_BYTES), \
-			offsetof(struct record, name) \
-	}
+#define FIELD(name)                                    \
+	{ _Generic(MEMBER(name),                       \
+		  int32_t: FIELD_32,                   \
+		  uint32_t: FIELD_32,                  \
+		  uint64_t: FIELD_64,                  \
+		  struct content_id: FIELD_CONTENT_ID, \
+		  const char *: FIELD_STRING,          \
+		  struct bytes: FIELD_BYTES),          \
+	  offsetof(struct record, name) }
 
 /* The stored order of each kind's fields. */
 static const struct field layouts[RECORD_KINDS][MAX_FIELDS + 1] = {

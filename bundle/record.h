@@ -176,4 +176,4 @@ struct record {
 void record_encode(const struct record *record, GByteArray *out);
 
 /* Decodes a chunk's bytes onto an array of struct record. Kinds from a later release are skipped. */
-MUST_CHECK struct error *records_decode(struct bytes bytes, GArray *out);
+[[nodiscard]] struct error *records_decode(struct bytes bytes, GArray *out);

@@ -1,7 +1,6 @@
 #include "bundle/spelling.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define MAX_LENGTH 200

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <argp.h>
-#include <stdbool.h>
 
 #include "bundle/error.h"
 
@@ -19,5 +18,5 @@ void spelling_consider(struct spelling *spelling, const char *candidate);
  * Names the first unknown long option among `words` and the nearest known one, which argp would not. With
  * `in_order`, the options end at the first operand.
  */
-MUST_CHECK struct error *spelling_check_options(const struct argp_option *options, char *const *words,
-						bool in_order);
+[[nodiscard]] struct error *spelling_check_options(const struct argp_option *options, char *const *words,
+						   bool in_order);

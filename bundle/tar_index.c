@@ -30,7 +30,7 @@ static struct tar_extent extent_at(const TarIndex *index, size_t place)
 static struct tar_extent extent_within(const TarIndex *index, uint64_t offset, uint64_t size_bytes)
 {
 	if (offset > index->file_bytes)
-		return (struct tar_extent){ 0 };
+		return (struct tar_extent){};
 	return (struct tar_extent){ offset, MIN(size_bytes, index->file_bytes - offset) };
 }
 
@@ -93,7 +93,7 @@ struct tar_extent tar_index_find(const TarIndex *index, const char *name)
 {
 	size_t number = GPOINTER_TO_UINT(g_hash_table_lookup(index->numbers, name));
 
-	return number ? extent_at(index, number - 1) : (struct tar_extent){ 0 };
+	return number ? extent_at(index, number - 1) : (struct tar_extent){};
 }
 
 struct tar_extent tar_index_infer(const TarIndex *index, struct tar_extent before, uint64_t size_bytes)
@@ -102,7 +102,7 @@ struct tar_extent tar_index_infer(const TarIndex *index, struct tar_extent befor
 	size_t next = FIRST_WHERE(i, index->extents->len, extent_at(index, i).offset > before.offset);
 	bool taken = next < index->extents->len && extent_at(index, next).offset <= padded_end(extent);
 
-	return !before.offset || taken ? (struct tar_extent){ 0 } : extent;
+	return !before.offset || taken ? (struct tar_extent){} : extent;
 }
 
 static struct error *zeros_check(int fd, uint64_t offset, size_t size)
@@ -118,7 +118,7 @@ static struct error *zeros_check(int fd, uint64_t offset, size_t size)
 
 struct error *tar_index_check_padding(const TarIndex *index, int fd)
 {
-	struct tar_extent extent = { 0 };
+	struct tar_extent extent = {};
 	struct error *err = NULL;
 
 	for (size_t i = 0; !err && i < index->extents->len; i++) {

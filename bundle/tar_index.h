@@ -11,7 +11,7 @@ struct tar_extent {
 };
 
 /* Damaged headers are stepped over, and a file that is no tar has no members. */
-MUST_CHECK struct error *tar_index_read(int fd, TarIndex **out);
+[[nodiscard]] struct error *tar_index_read(int fd, TarIndex **out);
 void tar_index_free(TarIndex *index);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TarIndex, tar_index_free)
 
@@ -25,4 +25,4 @@ struct tar_extent tar_index_find(const TarIndex *index, const char *name);
 struct tar_extent tar_index_infer(const TarIndex *index, struct tar_extent before, uint64_t size_bytes);
 
 /* Checks what no checksum covers: the zeros after each member, and those that end the tar. */
-MUST_CHECK struct error *tar_index_check_padding(const TarIndex *index, int fd);
+[[nodiscard]] struct error *tar_index_check_padding(const TarIndex *index, int fd);

@@ -14,6 +14,4 @@ $(BUILD)/flightpt: $(call objects,decoder/cli/*.c) $(LIBRARY_OBJECTS) $(BUNDLE_O
 $(call objects,decoder/flow/*.c decoder/threads/stack/*.c decoder/analysis/*.c decoder/formats/export/flames.c): \
 	PROJECT_CFLAGS += -fno-tree-slp-vectorize
 
-$(call objects,decoder/formats/report/page.c): $(wildcard decoder/formats/report/page/*)
-
 include decoder/library.mk

@@ -23,7 +23,7 @@ struct AddressSpace {
 	GTree *layers[LAYERS];
 };
 
-static int range_compare(const void *a, const void *b, G_GNUC_UNUSED void *unused)
+static int range_compare(const void *a, const void *b, void *)
 {
 	return COMPARE(((const struct range *)a)->end, ((const struct range *)b)->end);
 }

@@ -1,4 +1,4 @@
-BPF_CC ?= clang
+BPF_CC ?= clang-22
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 
 # All but main(), so that tests and benchmarks can link it.
@@ -16,7 +16,7 @@ $(BUILD)/flightpt-rec: $(BUILD)/obj/recorder/main.o $(RECORDER_OBJECTS) \
 
 $(BUILD)/bpf/recorder.bpf.o: bpf/recorder.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)
-	$(BPF_CC) -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch) \
+	$(BPF_CC) -std=gnu23 -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -I. -idirafter /usr/include/x86_64-linux-gnu \
 		-O2 -g -Wall -Werror -c $< -o $@
 
 $(BPF_SKELETON): $(BUILD)/bpf/recorder.bpf.o

@@ -58,7 +58,7 @@ struct capture capture_file(Ring *ring, int fd, enum image_kind other_kind)
 {
 	g_autoptr(Elf) elf = elf_file_open(fd);
 	struct capture capture = { .kind = elf ? IMAGE_ELF : other_kind };
-	struct stat status = { 0 };
+	struct stat status = {};
 
 	if (capture.kind == IMAGE_ANONYMOUS)
 		return capture;
@@ -69,7 +69,7 @@ struct capture capture_file(Ring *ring, int fd, enum image_kind other_kind)
 	struct content_source source = { status.st_size, file_source_read,
 					 .context = &(struct file_source){ fd, blanks } };
 	struct error *err = ring_hold_content(ring, &source, &capture.content);
-	struct bytes build_id = elf ? elf_build_id(elf) : (struct bytes){ 0 };
+	struct bytes build_id = elf ? elf_build_id(elf) : (struct bytes){};
 
 	if (err)
 		capture = capture_failed(capture.kind, err);

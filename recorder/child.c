@@ -12,7 +12,7 @@ static struct rlimit inherited_files;
 static bool inherited_huge_pages;
 
 /* Unlike SIG_IGN, a handler does not survive exec. */
-static void do_nothing(G_GNUC_UNUSED int number)
+static void do_nothing([[maybe_unused]] int number)
 {
 }
 

@@ -1,7 +1,6 @@
 /* The programs that the recorder starts. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 #include "bundle/error.h"
@@ -18,7 +17,7 @@ enum child_flag {
 };
 
 /* Searches PATH, and uses no shell. The caller reaps it. */
-MUST_CHECK struct error *child_start(const char *const *argv, unsigned flags, pid_t *out);
+[[nodiscard]] struct error *child_start(const char *const *argv, unsigned flags, pid_t *out);
 
 /* NULL if the status from waitpid() is a success; otherwise how it ended. */
-MUST_CHECK struct error *child_failure(const char *name, int status);
+[[nodiscard]] struct error *child_failure(const char *name, int status);

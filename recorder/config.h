@@ -4,6 +4,6 @@
 #include "bundle/reader.h"
 
 /* Calls `apply` for each setting, with a NULL value for a bare name. An error names its line. */
-MUST_CHECK struct error *
+[[nodiscard]] struct error *
 config_parse(struct bytes text, struct error *(*apply)(void *context, const char *name, const char *value),
 	     void *context);

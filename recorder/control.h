@@ -31,10 +31,10 @@ static inline struct sockaddr_un control_address(int ring_fd)
 }
 
 /* The recorder's end. The socket does not block. */
-MUST_CHECK struct error *control_listen(int ring_fd, int *out_fd);
+[[nodiscard]] struct error *control_listen(int ring_fd, int *out_fd);
 /* Takes a waiting connection, and serves it on a thread of its own. */
 void control_accept(int listening_fd, Recorder *recorder);
 
 /* The client's end. `bundle_fd` is -1 for the status. */
-MUST_CHECK struct error *control_ask(const char *ring_path, struct request request, int bundle_fd,
-				     cJSON **out);
+[[nodiscard]] struct error *control_ask(const char *ring_path, struct request request, int bundle_fd,
+					cJSON **out);

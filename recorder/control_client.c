@@ -19,7 +19,7 @@ static struct error *connect_explain(int code, const char *ring_path)
 
 static bool request_send(int fd, struct request request, int bundle_fd)
 {
-	_Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))] = { 0 };
+	alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))] = {};
 	struct msghdr message = { .msg_iov = &(struct iovec){ &request, sizeof(request) }, .msg_iovlen = 1 };
 
 	if (bundle_fd >= 0) {

@@ -35,7 +35,7 @@ struct error *control_listen(int ring_fd, int *out_fd)
 
 static struct error *request_receive(int fd, struct request *out, int *out_bundle_fd)
 {
-	_Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))];
+	alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))];
 	struct msghdr message = { .msg_iov = &(struct iovec){ out, sizeof(*out) },
 				  .msg_iovlen = 1,
 				  .msg_control = rights,

@@ -1,7 +1,6 @@
 /* Holds the recorder's CPU time to a share of the machine. Any thread. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include <glib.h>

@@ -24,7 +24,7 @@ struct error *cpus_parse(const char *list, struct cpus *out)
 	g_auto(GStrv) ranges = g_strsplit(list, ",", 0);
 	bool sound = ranges[0];
 
-	*out = (struct cpus){ 0 };
+	*out = (struct cpus){};
 	for (char **range = ranges; sound && *range; range++)
 		sound = range_add(*range, out);
 	if (sound)
@@ -44,7 +44,7 @@ struct error *cpus_of_machine(const char *which, struct cpus *out)
 
 unsigned cpus_allowed_count(void)
 {
-	struct cpus allowed = { 0 };
+	struct cpus allowed = {};
 
 	sched_getaffinity(0, sizeof(allowed), allowed.bits);
 	return cpus_count(&allowed);

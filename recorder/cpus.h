@@ -2,7 +2,6 @@
 #pragma once
 
 #include <sched.h>
-#include <stdbool.h>
 
 #include "bundle/error.h"
 
@@ -28,10 +27,10 @@ static inline unsigned cpus_count(const struct cpus *cpus)
 }
 
 /* "0-3,8" */
-MUST_CHECK struct error *cpus_parse(const char *list, struct cpus *out);
+[[nodiscard]] struct error *cpus_parse(const char *list, struct cpus *out);
 
 /* `which` is "online" or "possible". */
-MUST_CHECK struct error *cpus_of_machine(const char *which, struct cpus *out);
+[[nodiscard]] struct error *cpus_of_machine(const char *which, struct cpus *out);
 
 /* How many this thread may run on, by its affinity and its cpuset. */
 unsigned cpus_allowed_count(void);

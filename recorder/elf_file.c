@@ -27,12 +27,12 @@ static struct bytes notes_build_id(Elf_Data *notes)
 		    note.n_descsz <= BUILD_ID_MAX_BYTES &&
 		    memcmp((const char *)notes->d_buf + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0)
 			return (struct bytes){ (const uint8_t *)notes->d_buf + description, note.n_descsz };
-	return (struct bytes){ 0 };
+	return (struct bytes){};
 }
 
 struct bytes elf_build_id(Elf *elf)
 {
-	struct bytes id = { 0 };
+	struct bytes id = {};
 	uint64_t left_bytes = NOTES_MAX_BYTES;
 	GElf_Phdr segment;
 

@@ -23,4 +23,4 @@ struct bytes elf_build_id(Elf *elf);
 GArray *elf_debug_ranges(Elf *elf);
 
 /* Where a function starts in the file. */
-MUST_CHECK struct error *elf_function_offset(Elf *elf, const char *name, uint64_t *out);
+[[nodiscard]] struct error *elf_function_offset(Elf *elf, const char *name, uint64_t *out);

@@ -23,7 +23,7 @@ struct Excerpt {
 	uint64_t size_bytes;
 };
 
-static int stream_compare(const void *a, const void *b, G_GNUC_UNUSED void *unused)
+static int stream_compare(const void *a, const void *b, void *)
 {
 	const struct chunk *first = a, *second = b;
 
@@ -51,7 +51,7 @@ void excerpt_free(Excerpt *excerpt)
 
 static GArray *file_scan(int fd)
 {
-	struct stat status = { 0 };
+	struct stat status = {};
 
 	fstat(fd, &status);
 	return chunk_scan(fd, 0, status.st_size);
@@ -185,7 +185,7 @@ static void stream_add(Excerpt *excerpt, GTreeNode *stream, uint64_t from_tsc, u
 		g_array_append_val(run, piece->chunk);
 		needed_code_read(needed, piece->fd, &piece->chunk);
 		if (is_last || piece_at(stream, i + 1)->fd != piece->fd) {
-			pieces_add(excerpt, piece->fd, run, (struct content_id){ 0 });
+			pieces_add(excerpt, piece->fd, run, (struct content_id){});
 			g_array_set_size(run, 0);
 		}
 		if (is_last)

@@ -15,8 +15,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Excerpt, excerpt_free)
  * Chooses the chunks and the code for the description's window, after narrowing that to what the ring holds
  * and then to its `last_ns`, unless that is 0. An end_tsc of 0 stands for the end of the ring.
  */
-MUST_CHECK struct error *excerpt_select(Excerpt *excerpt, Manifest *description, uint64_t last_ns);
+[[nodiscard]] struct error *excerpt_select(Excerpt *excerpt, Manifest *description, uint64_t last_ns);
 
 /* After a selection. `fd` may be a pipe. */
 uint64_t excerpt_bytes(const Excerpt *excerpt);
-MUST_CHECK struct error *excerpt_write(Excerpt *excerpt, int fd);
+[[nodiscard]] struct error *excerpt_write(Excerpt *excerpt, int fd);

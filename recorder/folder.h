@@ -12,7 +12,7 @@ char **folder_names(int parent_fd, const char *path);
 GArray *folder_numbers(int parent_fd, const char *path, const char *prefix);
 
 /* Opens and locks it. The error's code is EWOULDBLOCK while a recorder has it. */
-MUST_CHECK struct error *folder_lock(const char *path, const char *role, int *out_fd);
+[[nodiscard]] struct error *folder_lock(const char *path, const char *role, int *out_fd);
 
 /* Creates it if need be, and locks it. One that other users can write is refused. */
-MUST_CHECK struct error *private_folder_claim(const char *path, const char *role, int *out_fd);
+[[nodiscard]] struct error *private_folder_claim(const char *path, const char *role, int *out_fd);

@@ -424,7 +424,7 @@ void images_begin_checkpoint(Images *images)
 		image->mentioned = false;
 }
 
-static gboolean image_forget(G_GNUC_UNUSED void *id, void *value, void *data)
+static gboolean image_forget([[maybe_unused]] void *id, void *value, void *data)
 {
 	struct image *image = value;
 	Images *images = data;
@@ -444,7 +444,7 @@ void images_end_checkpoint(Images *images)
 	g_hash_table_foreach_remove(images->by_id, image_forget, images);
 }
 
-static gboolean image_is_awaited(G_GNUC_UNUSED void *id, void *value, void *last_id)
+static gboolean image_is_awaited([[maybe_unused]] void *id, void *value, void *last_id)
 {
 	const struct image *image = value;
 

@@ -16,4 +16,4 @@ struct jitdump {
  * Parses the whole records in `bytes`, which start at dump->offset, and moves that past them. Each load is
  * put as a CODE record without a pid, with the file's stamp as its time.
  */
-MUST_CHECK struct error *jitdump_parse(struct jitdump *dump, struct bytes bytes, struct record_sink sink);
+[[nodiscard]] struct error *jitdump_parse(struct jitdump *dump, struct bytes bytes, struct record_sink sink);

@@ -21,7 +21,8 @@ struct error *kcore_open(Kcore **out)
 	struct error *err =
 		kcore->fd < 0 ? error_errno(errno, "cannot read the kernel's code from /proc/kcore") : NULL;
 
-	if (!err && !(kcore->elf = elf_file_open(kcore->fd)))
+	kcore->elf = err ? NULL : elf_file_open(kcore->fd);
+	if (!err && !kcore->elf)
 		err = error_new("cannot read the kernel's code: /proc/kcore is masked");
 	if (!err)
 		*out = g_steal_pointer(&kcore);

@@ -6,7 +6,7 @@
 typedef struct Kcore Kcore;
 
 /* Without access, the error says how to go on. */
-MUST_CHECK struct error *kcore_open(Kcore **out);
+[[nodiscard]] struct error *kcore_open(Kcore **out);
 void kcore_free(Kcore *kcore);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kcore, kcore_free)
 

@@ -109,7 +109,7 @@ static void thunks_copy(KernelText *text, GBytes *code, uint64_t start, uint64_t
 
 	for (size_t i = 0; i < pages->len; i++) {
 		struct code_record thunks = {
-			PID_KERNEL, g_array_index(pages, uint64_t, i), "its_thunks", { 0 }
+			PID_KERNEL, g_array_index(pages, uint64_t, i), "its_thunks", {}
 		};
 		g_autoptr(GBytes) page = kcore_read(text->kcore, thunks.start, THUNK_PAGE_BYTES);
 

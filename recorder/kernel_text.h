@@ -7,12 +7,12 @@
 typedef struct KernelText KernelText;
 
 /* Its MAP and CODE records go to `sink`. */
-MUST_CHECK struct error *kernel_text_open(Images *images, struct record_sink sink, KernelText **out);
+[[nodiscard]] struct error *kernel_text_open(Images *images, struct record_sink sink, KernelText **out);
 void kernel_text_free(KernelText *text);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KernelText, kernel_text_free)
 
 /* Copies one module, or all code if `module` is NULL, as it was at `tsc`. */
-MUST_CHECK struct error *kernel_text_scan(KernelText *text, const char *module, uint64_t tsc);
+[[nodiscard]] struct error *kernel_text_scan(KernelText *text, const char *module, uint64_t tsc);
 
 /* Known after a scan. */
 uint64_t kernel_text_stack_switch_ip(const KernelText *text);

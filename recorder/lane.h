@@ -23,8 +23,8 @@ struct lane_setup {
  * Starts the thread, which opens the CPU's events at its first tick and keeps trying. With `at_once` they are
  * opened now, or this fails. PT stays off until ORDER_START.
  */
-MUST_CHECK struct error *lane_open(const struct lane_setup *setup, unsigned cpu, bool traced, bool at_once,
-				   Lane **out);
+[[nodiscard]] struct error *lane_open(const struct lane_setup *setup, unsigned cpu, bool traced, bool at_once,
+				      Lane **out);
 void lane_free(Lane *lane);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lane, lane_free)
 

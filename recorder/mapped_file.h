@@ -17,8 +17,8 @@ struct mapped_file {
 };
 
 /* Gives an O_PATH descriptor, which has touched nothing yet. */
-MUST_CHECK struct error *mapped_file_find(const struct mapped_file *file, struct stat *out_status,
-					  int *out_fd);
+[[nodiscard]] struct error *mapped_file_find(const struct mapped_file *file, struct stat *out_status,
+					     int *out_fd);
 
 /* Opens for reading what an O_PATH descriptor names, unless that is a device, a pipe or the like. */
-MUST_CHECK struct error *regular_file_reopen(int path_fd, int *out_fd);
+[[nodiscard]] struct error *regular_file_reopen(int path_fd, int *out_fd);

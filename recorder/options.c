@@ -288,7 +288,7 @@ static struct error *flags_apply(const GArray *flags, enum command command, Opti
 struct error *options_parse(Options *options, enum command command, const char *operands_doc, const char *doc,
 			    int argc, char **argv)
 {
-	struct argp_option table[G_N_ELEMENTS(settings) + 2] = { 0 }, *row = table;
+	struct argp_option table[G_N_ELEMENTS(settings) + 2] = {}, *row = table;
 	g_autoptr(GArray) flags = g_array_new(FALSE, FALSE, sizeof(struct flag));
 	int first_operand;
 

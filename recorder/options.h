@@ -41,11 +41,11 @@ void options_free(Options *options);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Options, options_free)
 
 /* Applies the file that --config names and then the flags. Handles --help, and exits on a malformed flag. */
-MUST_CHECK struct error *options_parse(Options *options, enum command command, const char *operands_doc,
-				       const char *doc, int argc, char **argv);
+[[nodiscard]] struct error *options_parse(Options *options, enum command command, const char *operands_doc,
+					  const char *doc, int argc, char **argv);
 
 /* Applies lines of "name = value". */
-MUST_CHECK struct error *options_parse_config(Options *options, struct bytes text);
+[[nodiscard]] struct error *options_parse_config(Options *options, struct bytes text);
 
 /* The recording ends by itself. */
 static inline bool options_are_bounded(const Options *options)

@@ -12,13 +12,13 @@ char *output_dated_name(void);
 /* Such a name in an output's folder; in the current one if the output is a pipe or a device. */
 char *output_name_beside(const char *path);
 
-MUST_CHECK struct error *output_open(const char *path, Output **out);
+[[nodiscard]] struct error *output_open(const char *path, Output **out);
 void output_free(Output *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
 
 int output_fd(const Output *output);
 /* Also tells the user. */
-MUST_CHECK struct error *output_commit(Output *output, double seconds);
+[[nodiscard]] struct error *output_commit(Output *output, double seconds);
 
 /* Writes and commits. */
-MUST_CHECK struct error *output_save(Output *output, Excerpt *excerpt, double seconds);
+[[nodiscard]] struct error *output_save(Output *output, Excerpt *excerpt, double seconds);

@@ -18,14 +18,14 @@ typedef struct PerfBuffer {
  * Opens an event on all of a CPU, or on what `cgroup_fd` runs there unless that is -1. Every record gets a
  * time. `data_bytes` is 0 or a power of two. An error's code is ENODEV if the CPU is offline.
  */
-MUST_CHECK struct error *perf_buffer_open(struct perf_event_attr attr, unsigned cpu, int cgroup_fd,
-					  size_t data_bytes, PerfBuffer **out);
+[[nodiscard]] struct error *perf_buffer_open(struct perf_event_attr attr, unsigned cpu, int cgroup_fd,
+					     size_t data_bytes, PerfBuffer **out);
 void perf_buffer_free(PerfBuffer *buffer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfBuffer, perf_buffer_free)
 
 /* Maps part of the event, with the remedy for the locked-memory limit. */
-MUST_CHECK struct error *perf_buffer_map(const PerfBuffer *buffer, size_t offset, size_t size, int protection,
-					 void **out);
+[[nodiscard]] struct error *perf_buffer_map(const PerfBuffer *buffer, size_t offset, size_t size,
+					    int protection, void **out);
 
 struct perf_record {
 	uint32_t type;

@@ -17,7 +17,7 @@ struct Pin {
 	struct error *err;
 };
 
-static int path_compare(const void *a, const void *b, G_GNUC_UNUSED void *unused)
+static int path_compare(const void *a, const void *b, void *)
 {
 	return strverscmp(a, b);
 }

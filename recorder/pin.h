@@ -15,7 +15,7 @@ void pin_gather(Pin *pin);
 void pin_rescue(Pin *pin, const char *path);
 
 /* The first failure to open a file, once. */
-MUST_CHECK struct error *pin_check(Pin *pin);
+[[nodiscard]] struct error *pin_check(Pin *pin);
 
 /* For when nothing is added any more. The descriptors stay the pin's. */
 GArray *pin_stream_fds(const Pin *pin); /* oldest span first; free the array */

@@ -30,7 +30,7 @@ struct error *privileges_explain(struct error *err)
 
 struct error *privileges_check(void)
 {
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
 	g_autofree char *lockdown = kernel_file_text("/sys/kernel/security/lockdown");
 	struct stat namespace;
 
@@ -50,7 +50,7 @@ struct error *privileges_check(void)
 
 void privileges_drop(void)
 {
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
 
 	/* A thread starts with the priority of the one that made it, which may be a drain's. */
 	setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, getpid()));

@@ -25,7 +25,7 @@ static int print_if_debugging(enum libbpf_print_level level, const char *format,
 
 static void triggers_configure(struct recorder_bpf *bpf, const GPtrArray *triggers)
 {
-	bool uses[TRIGGER_RUNQUEUE + 1] = { 0 };
+	bool uses[TRIGGER_RUNQUEUE + 1] = {};
 
 	for (size_t i = 0; i < triggers->len; i++) {
 		const struct trigger *trigger = triggers->pdata[i];

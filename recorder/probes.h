@@ -7,14 +7,14 @@
 typedef struct Probes Probes;
 
 /* Loads and attaches them, with what `triggers` need. Attaching and freeing patch the kernel's text. */
-MUST_CHECK struct error *probes_open(const GPtrArray *triggers, Probes **out);
+[[nodiscard]] struct error *probes_open(const GPtrArray *triggers, Probes **out);
 void probes_free(Probes *probes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Probes, probes_free)
 
 /* Opens a CPU's buffer for an outlet, in place of any earlier one. `attr` can ask for more records. Any
  * thread. */
-MUST_CHECK struct error *probes_connect(Probes *probes, enum outlet outlet, unsigned cpu,
-					struct perf_event_attr attr, size_t data_bytes, PerfBuffer **out);
+[[nodiscard]] struct error *probes_connect(Probes *probes, enum outlet outlet, unsigned cpu,
+					   struct perf_event_attr attr, size_t data_bytes, PerfBuffer **out);
 
 enum cpu_state {
 	CPU_ANSWERS,

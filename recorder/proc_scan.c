@@ -48,6 +48,7 @@ static void map_line_scan(const char *line, int32_t pid, int32_t tid, uint64_t t
 	char modes[5];
 	int path;
 
+	// NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel prints these widths
 	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &start, &end, modes,
 		   &offset, &major, &minor, &inode, &path) != 7 ||
 	    modes[2] != 'x' || (int64_t)start < 0)

@@ -86,7 +86,7 @@ static void fork_apply(Processes *processes, const struct fork_record *fork)
 static void exec_apply(Processes *processes, const struct exec_record *exec)
 {
 	const struct thread *caller = thread_find(processes, exec->pid, exec->tid);
-	struct thread old = caller ? *caller : (struct thread){ 0 };
+	struct thread old = caller ? *caller : (struct thread){};
 
 	process_add(processes, exec->pid, NULL);
 	thread_put(processes, exec->pid, (struct thread){ exec->pid, old.inner_pid, old.inner_pid, "" },
@@ -147,7 +147,7 @@ void processes_complete(Processes *processes, struct task_record *task)
 	}
 }
 
-static gboolean is_user_process(void *pid, G_GNUC_UNUSED void *process, G_GNUC_UNUSED void *unused)
+static gboolean is_user_process(void *pid, [[maybe_unused]] void *process, void *)
 {
 	return *(const int32_t *)pid != PID_KERNEL;
 }

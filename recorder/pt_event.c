@@ -100,7 +100,7 @@ static void set_real_time(bool on)
  * there. */
 struct pt_hole pt_event_blink(PtEvent *event)
 {
-	struct cpus allowed, target = { 0 };
+	struct cpus allowed, target = {};
 	struct pt_hole hole;
 
 	cpus_add(&target, event->cpu);

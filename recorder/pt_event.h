@@ -18,7 +18,7 @@ typedef struct PtEvent {
 } PtEvent;
 
 /* It starts off. */
-MUST_CHECK struct error *pt_event_open(const struct pt_setup *setup, unsigned cpu, PtEvent **out);
+[[nodiscard]] struct error *pt_event_open(const struct pt_setup *setup, unsigned cpu, PtEvent **out);
 void pt_event_free(PtEvent *event);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PtEvent, pt_event_free)
 

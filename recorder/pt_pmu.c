@@ -25,7 +25,7 @@ struct cpuid {
 
 static struct cpuid cpuid(unsigned leaf)
 {
-	struct cpuid out = { 0 };
+	struct cpuid out = {};
 
 	__get_cpuid_count(leaf, 0, &out.eax, &out.ebx, &out.ecx, &out.edx);
 	return out;

@@ -15,11 +15,11 @@ void machine_describe(Manifest *description);
  * Chooses the event's settings, and adds them to `description`, whose TSC conversion it uses. Without PT it
  * says why.
  */
-MUST_CHECK struct error *pt_pmu_configure(const Options *options, Manifest *description,
-					  struct perf_event_attr *out);
+[[nodiscard]] struct error *pt_pmu_configure(const Options *options, Manifest *description,
+					     struct perf_event_attr *out);
 
 /* Fails, with the reason and the remedy, if there is no PT. */
-MUST_CHECK struct error *pt_pmu_check(void);
+[[nodiscard]] struct error *pt_pmu_check(void);
 
 /* The time between MTC packets, or 0 if that is unknown or there are none. */
 double mtc_period_ns(const Manifest *description);

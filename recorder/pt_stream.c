@@ -9,7 +9,7 @@ struct mark {
 	bool is_loss;
 };
 
-static int mark_compare(const void *a, const void *b, G_GNUC_UNUSED void *unused)
+static int mark_compare(const void *a, const void *b, void *)
 {
 	const struct pt_hole *first = &((const struct mark *)a)->hole,
 			     *second = &((const struct mark *)b)->hole;

@@ -20,7 +20,7 @@ struct Recorder {
 	Recording *recording;
 };
 
-static void sync_serve(void *context, G_GNUC_UNUSED enum order order)
+static void sync_serve(void *context, enum order)
 {
 	Recorder *recorder = context;
 

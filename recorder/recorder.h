@@ -9,9 +9,9 @@
 typedef struct Recorder Recorder;
 
 /* With a NULL `ring_path` the ring is temporary. Otherwise as recording_start(). */
-MUST_CHECK struct error *recorder_start(const Options *options, const char *ring_path,
-					void (*on_trigger)(void *context, struct firing firing),
-					void *context, Recorder **out);
+[[nodiscard]] struct error *recorder_start(const Options *options, const char *ring_path,
+					   void (*on_trigger)(void *context, struct firing firing),
+					   void *context, Recorder **out);
 Recorder *recorder_ref(Recorder *recorder);
 void recorder_unref(Recorder *recorder);
 
@@ -25,11 +25,11 @@ int recorder_ring_fd(const Recorder *recorder);
 
 /* As recording_tick(), and then the start of a new epoch. Both from the thread that started the recorder. */
 bool recorder_tick(Recorder *recorder);
-MUST_CHECK struct error *recorder_restart(Recorder *recorder);
+[[nodiscard]] struct error *recorder_restart(Recorder *recorder);
 
 /* As recording_snapshot(). */
-MUST_CHECK struct error *recorder_snapshot(Recorder *recorder, const struct snapshot_request *request,
-					   Excerpt **out, double *out_seconds);
+[[nodiscard]] struct error *recorder_snapshot(Recorder *recorder, const struct snapshot_request *request,
+					      Excerpt **out, double *out_seconds);
 
 /* As recording_trigger(). */
 void recorder_trigger(Recorder *recorder, const char *text);

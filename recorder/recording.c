@@ -68,9 +68,11 @@ static struct error *pt_configure(Recording *recording)
 
 	pt->buffer_bytes = options->buffer_bytes;
 	pt->overwrite = options->overwrite;
-	if (options->cgroup &&
-	    (pt->cgroup_fd = open(options->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-		return error_errno(errno, "cannot open the cgroup %s", options->cgroup);
+	if (options->cgroup) {
+		pt->cgroup_fd = open(options->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (pt->cgroup_fd < 0)
+			return error_errno(errno, "cannot open the cgroup %s", options->cgroup);
+	}
 
 	struct error *err = pt_pmu_configure(options, recording->description, &pt->attr);
 

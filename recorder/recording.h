@@ -9,12 +9,12 @@
 typedef struct Recording Recording;
 
 /* Fails quickly, with the reason and the remedy, if this machine or this user cannot record so. */
-MUST_CHECK struct error *recording_check(const Options *options);
+[[nodiscard]] struct error *recording_check(const Options *options);
 
 /* Returns once everything is being recorded. `on_trigger` may be NULL without triggers. */
-MUST_CHECK struct error *recording_start(const Options *options, Ring *ring,
-					 void (*on_trigger)(void *context, struct firing firing),
-					 void *context, Recording **out);
+[[nodiscard]] struct error *recording_start(const Options *options, Ring *ring,
+					    void (*on_trigger)(void *context, struct firing firing),
+					    void *context, Recording **out);
 /* Writes what is left to the ring. */
 void recording_free(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
@@ -33,8 +33,8 @@ struct snapshot_request {
 };
 
 /* Puts all up to now in the ring, and selects it. `out_seconds` is the length of its window. */
-MUST_CHECK struct error *recording_snapshot(Recording *recording, const struct snapshot_request *request,
-					    Excerpt **out, double *out_seconds);
+[[nodiscard]] struct error *recording_snapshot(Recording *recording, const struct snapshot_request *request,
+					       Excerpt **out, double *out_seconds);
 
 /* Sets off a trigger, unless `text` is NULL. Returns once every trigger up to now has been handed on. */
 void recording_trigger(Recording *recording, const char *text);

@@ -10,7 +10,7 @@
 typedef struct Ring Ring;
 
 /* Creates the folder, locks it and takes stock of what earlier recorders left. A `durable` ring is synced. */
-MUST_CHECK struct error *ring_open(const char *path, uint64_t size_bytes, bool durable, Ring **out);
+[[nodiscard]] struct error *ring_open(const char *path, uint64_t size_bytes, bool durable, Ring **out);
 Ring *ring_ref(Ring *ring);
 void ring_unref(Ring *ring);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ring, ring_unref)
@@ -22,8 +22,8 @@ int ring_fd(const Ring *ring);
 uint64_t ring_epoch(Ring *ring);
 
 /* Starts an epoch, whose first span answers for all time before its second. */
-MUST_CHECK struct error *ring_begin_epoch(Ring *ring);
-MUST_CHECK struct error *ring_describe_epoch(Ring *ring, const Manifest *description);
+[[nodiscard]] struct error *ring_begin_epoch(Ring *ring);
+[[nodiscard]] struct error *ring_describe_epoch(Ring *ring, const Manifest *description);
 
 /* `call` runs, on any thread and under the ring's lock, when the newest span is full. */
 void ring_on_span_full(Ring *ring, void (*call)(void *context), void *context);
@@ -55,7 +55,7 @@ void track_rest(struct track *track);
  * Numbers and compresses a chunk, and appends it to the span of its first_tsc; state goes to the newest.
  * Returns false if it could not be written. The ring reports why, and is left as it was.
  */
-MUST_CHECK bool track_append(struct track *track, struct chunk chunk, struct bytes raw);
+[[nodiscard]] bool track_append(struct track *track, struct chunk chunk, struct bytes raw);
 
 /* Puts what was appended since the last call on the disk. */
 void ring_sync(Ring *ring);
@@ -86,7 +86,7 @@ struct content_source {
 };
 
 /* Stores a content unless the ring has it, and holds it there. */
-MUST_CHECK struct error *ring_hold_content(Ring *ring, const struct content_source *source,
-					   struct content_id *out);
+[[nodiscard]] struct error *ring_hold_content(Ring *ring, const struct content_source *source,
+					      struct content_id *out);
 /* It is deleted with the span that is newest now, unless it is held again. */
 void ring_release_content(Ring *ring, struct content_id id);

@@ -61,7 +61,7 @@ void ring_evict_ahead(void *context, enum order order);
 /* Deletes the folder of an epoch that has no spans. It needs no lock. */
 void ring_delete_epoch(const Ring *ring, uint64_t epoch);
 /* Counts `bytes` as used. If the evictor has not made room for them, this does as ring_evict_while(). */
-MUST_CHECK struct error *ring_reserve(Ring *ring, uint64_t bytes);
+[[nodiscard]] struct error *ring_reserve(Ring *ring, uint64_t bytes);
 /* Keeps the figures, and tells the operator when writes begin to fail and when they work again. */
 bool ring_note_write(Ring *ring, struct error *err);
 void ring_note_unsynced(Ring *ring, const char *path);

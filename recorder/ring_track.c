@@ -134,7 +134,7 @@ static bool track_settle(struct track *track, uint64_t tsc, const struct place *
 bool track_append(struct track *track, struct chunk chunk, struct bytes raw)
 {
 	uint64_t tsc = track->kind == STREAM_STATE ? UINT64_MAX : chunk.first_tsc;
-	struct place place = { 0 };
+	struct place place = {};
 
 	chunk.kind = track->kind;
 	chunk.lane = track->lane;

@@ -47,7 +47,7 @@ static void firing_post(void *context, struct firing firing)
  * time. */
 static void firings_take(Run *run)
 {
-	eventfd_read(run->firing_fd, &(eventfd_t){ 0 });
+	eventfd_read(run->firing_fd, &(eventfd_t){});
 	for (struct firing *firing; (firing = g_async_queue_try_pop(run->firings)); g_free(firing)) {
 		bool is_signal = strcmp(firing->text, SIGNAL_TRIGGER) == 0;
 

@@ -6,7 +6,7 @@
 #include "bundle/error.h"
 
 /* Runs the loop in a child process, to its end. */
-MUST_CHECK struct error *self_test_run(pid_t *out_pid);
+[[nodiscard]] struct error *self_test_run(pid_t *out_pid);
 
 /* Has `flightpt` verify a bundle of that run and count the calls. If it is not installed, says how to. */
-MUST_CHECK struct error *self_test_check(const char *bundle, pid_t pid);
+[[nodiscard]] struct error *self_test_check(const char *bundle, pid_t pid);

@@ -206,7 +206,7 @@ static void source_check(Sideband *sideband, struct source *source, GPtrArray *e
 		return;
 	}
 	log_error(err);
-	g_ptr_array_add(events, event_new(EVENT_LOSS, source->complete_tsc, (struct bytes){ 0 }));
+	g_ptr_array_add(events, event_new(EVENT_LOSS, source->complete_tsc, (struct bytes){}));
 }
 
 void sideband_check(Sideband *sideband, GPtrArray *events)

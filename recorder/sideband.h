@@ -15,7 +15,7 @@ struct sideband_setup {
 	bool user_code, kernel_code; /* whose changes to follow */
 };
 
-MUST_CHECK struct error *sideband_open(const struct sideband_setup *setup, Sideband **out);
+[[nodiscard]] struct error *sideband_open(const struct sideband_setup *setup, Sideband **out);
 void sideband_free(Sideband *sideband);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sideband, sideband_free)
 

@@ -1,7 +1,6 @@
 /* The bundles in a spool. One that --on-bundle has shipped has an empty file beside it that says so. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "bundle/error.h"
@@ -11,8 +10,8 @@ char **spool_unshipped(const char *folder);
 void spool_mark_shipped(const char *bundle);
 
 /* Deletes the oldest bundles until `wanted_bytes` more fit; none if that cannot be done. */
-MUST_CHECK struct error *spool_make_room(const char *folder, uint64_t cap_bytes, uint64_t wanted_bytes,
-					 bool spares_unshipped);
+[[nodiscard]] struct error *spool_make_room(const char *folder, uint64_t cap_bytes, uint64_t wanted_bytes,
+					    bool spares_unshipped);
 
 /* Deletes what a recorder that died while writing left behind. */
 void spool_tidy(const char *folder);

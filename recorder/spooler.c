@@ -123,7 +123,7 @@ void spooler_free(Spooler *spooler)
 {
 	if (!spooler)
 		return;
-	spooler_add(spooler, NULL, (struct firing){ 0 });
+	spooler_add(spooler, NULL, (struct firing){});
 	g_thread_join(spooler->thread);
 	g_clear_pointer(&spooler->shipper, shipper_stop);
 	g_async_queue_unref(spooler->jobs);

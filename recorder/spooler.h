@@ -6,7 +6,7 @@
 typedef struct Spooler Spooler;
 
 /* Fails if the spool or --on-bundle is wanted and cannot be used. */
-MUST_CHECK struct error *spooler_open(const Options *options, Spooler **out);
+[[nodiscard]] struct error *spooler_open(const Options *options, Spooler **out);
 /* Waits for the bundles that were asked for. */
 void spooler_free(Spooler *spooler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spooler, spooler_free)

@@ -23,7 +23,7 @@ struct state_setup {
 };
 
 /* Describes the machine as it is now, and starts the thread. */
-MUST_CHECK struct error *state_open(const struct state_setup *setup, State **out);
+[[nodiscard]] struct error *state_open(const struct state_setup *setup, State **out);
 void state_free(State *state);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(State, state_free)
 

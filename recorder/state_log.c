@@ -57,11 +57,14 @@ static void hold(void *context, const struct record *record)
 static void put(void *context, const struct record *record)
 {
 	StateLog *log = context;
-	AddressSpace *space;
+	AddressSpace *space = record->kind == RECORD_MAP ? processes_space(log->processes, record->map.pid)
+			      : record->kind == RECORD_CODE
+				      ? processes_space(log->processes, record->code.pid)
+				      : NULL;
 
-	if (record->kind == RECORD_MAP && (space = processes_space(log->processes, record->map.pid)))
+	if (space && record->kind == RECORD_MAP)
 		address_space_map(space, &record->map, images_is_anonymous(log->images, record->map.image));
-	if (record->kind == RECORD_CODE && (space = processes_space(log->processes, record->code.pid)))
+	else if (space)
 		address_space_add_code(space, &record->code);
 	processes_apply(log->processes, record);
 	hold(log, record);

@@ -21,7 +21,7 @@ static const struct metric machine_metrics[] = {
 	{ "missing_images", false, "Files in use whose code could not be captured" },
 	{ "cpu_seconds", true, "CPU time that the recorder has used" },
 	{ "resident_bytes", false, "The recorder's resident memory" },
-	{ 0 },
+	{},
 };
 
 static const struct metric cpu_metrics[] = {
@@ -32,7 +32,7 @@ static const struct metric cpu_metrics[] = {
 	{ "trace_losses", true, "Times that the trace buffer was full" },
 	{ "schedule_losses", true, "Times that switches were lost" },
 	{ "shed_segments", true, "Trace segments dropped to keep the CPU budget" },
-	{ 0 },
+	{},
 };
 
 static const char *word(const cJSON *object, const char *key)

@@ -30,7 +30,7 @@ uint64_t clock_now_ns(clockid_t clock)
 
 struct clock_pair clock_pair_read(clockid_t clock)
 {
-	struct clock_pair best = { 0 };
+	struct clock_pair best = {};
 	uint64_t best_width = UINT64_MAX;
 
 	for (int i = 0; i < PAIR_ATTEMPTS; i++) {
@@ -66,7 +66,7 @@ static struct tsc_parameters published_read(const Timebase *timebase)
 	/* The kernel rewrites a page only when something happens to its event. */
 	ioctl(timebase->event->fd, PERF_EVENT_IOC_RESET, 0);
 	if (!page->cap_user_time_zero)
-		return (struct tsc_parameters){ 0 };
+		return (struct tsc_parameters){};
 	return (struct tsc_parameters){ page->time_mult, page->time_shift, .time_zero = page->time_zero };
 }
 

@@ -37,7 +37,7 @@ struct clock_pair {
 /* Both at one moment, as nearly as they can be read. */
 struct clock_pair clock_pair_read(clockid_t clock);
 
-MUST_CHECK struct error *timebase_open(Timebase **out);
+[[nodiscard]] struct error *timebase_open(Timebase **out);
 void timebase_free(Timebase *timebase);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timebase, timebase_free)
 

@@ -19,7 +19,7 @@ struct trigger {
 	uint64_t threshold_ns; /* slow and runqueue */
 };
 
-MUST_CHECK struct error *trigger_parse(const char *text, struct trigger **out);
+[[nodiscard]] struct error *trigger_parse(const char *text, struct trigger **out);
 void trigger_free(struct trigger *trigger);
 
 /* If the notice sets off one of the triggers, says which and why. Otherwise NULL. Free it with g_free(). */

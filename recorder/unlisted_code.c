@@ -17,8 +17,8 @@
 
 static void program_add(int fd, GHashTable *listed, GArray *regions)
 {
-	uint64_t starts[MAX_BPF_FUNCTIONS] = { 0 };
-	uint32_t sizes[MAX_BPF_FUNCTIONS] = { 0 };
+	uint64_t starts[MAX_BPF_FUNCTIONS] = {};
+	uint32_t sizes[MAX_BPF_FUNCTIONS] = {};
 	struct bpf_prog_info program = { .nr_jited_ksyms = MAX_BPF_FUNCTIONS,
 					 .nr_jited_func_lens = MAX_BPF_FUNCTIONS,
 					 .jited_ksyms = (uintptr_t)starts,

@@ -19,9 +19,9 @@ $(PROGRAMS)/$(1): tests/programs/$(2) $(PROGRAM_HEADERS)
 	$(3) -I. -D_GNU_SOURCE -g -Wall -Wextra -Werror -pthread $$< $$(PROGRAM_FLAGS) -o $$@
 endef
 $(eval $(call program_rule,%,%.c,$(CC) -O2))
-$(eval $(call program_rule,%,%.cc,$(CXX) -O2))
+$(eval $(call program_rule,%,%.cc,$(CXX) -std=gnu++23 -O2))
 $(eval $(call program_rule,%-O0,%.c,$(CC) -O0))
-$(eval $(call program_rule,%-O0,%.cc,$(CXX) -O0))
+$(eval $(call program_rule,%-O0,%.cc,$(CXX) -std=gnu++23 -O0))
 $(eval $(call program_rule,%.so,%.c,$(CC) -O2 -shared -fPIC))
 
 $(PROGRAMS)/deterministic: PROGRAM_FLAGS := -static -nostdlib -fno-stack-protector

@@ -56,7 +56,7 @@ static struct insn_facts insn_reader_next(struct insn_reader *r)
 	const struct node *node = insn_reader_node(r);
 
 	if (!node)
-		return (struct insn_facts){ 0 };
+		return (struct insn_facts){};
 	if (r->insn == 0)
 		r->ip = graph_ip(r->graph,
 				 (struct position){ r->path.nodes[r->node], r->step[-1].placement });

@@ -148,7 +148,7 @@ static void find_holders(const struct inquiry *inquiry, struct blame *blame)
 /* The longest of an account's waits, of either kind, after the first `taken[part]` of each. */
 static struct blame next_longest(const struct account *account, size_t taken[TIME_PARTS])
 {
-	struct wait blocked = { 0 }, runnable = { 0 };
+	struct wait blocked = {}, runnable = {};
 
 	if (taken[PART_BLOCKED] < ACCOUNT_WAITS)
 		blocked = account->blocked.longest[taken[PART_BLOCKED]];
@@ -178,7 +178,7 @@ static void follow_chain(const struct inquiry *inquiry, struct blame blame)
 
 		if (blame.part != PART_BLOCKED || !meanwhile.thread)
 			return;
-		blame = next_longest(&meanwhile, (size_t[TIME_PARTS]){ 0 });
+		blame = next_longest(&meanwhile, (size_t[TIME_PARTS]){});
 		if (meanwhile.parts.ns[blame.part] <= time_parts_sum(&meanwhile.parts) / 4)
 			return;
 	}
@@ -187,7 +187,7 @@ static void follow_chain(const struct inquiry *inquiry, struct blame blame)
 GArray *blame_waits(Workers *workers, const struct account *account, uint64_t least_ticks, uint64_t look_back)
 {
 	struct inquiry inquiry = { workers, look_back, g_array_new(FALSE, FALSE, sizeof(struct blame)) };
-	size_t taken[TIME_PARTS] = { 0 };
+	size_t taken[TIME_PARTS] = {};
 	uint64_t least_ns = timebase_duration_ns(&workers_trace(workers)->timebase, least_ticks);
 
 	g_array_set_clear_func(inquiry.blames, blame_clear);

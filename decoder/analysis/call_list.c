@@ -83,8 +83,7 @@ static void begin_span(struct stack_pass *pass, struct stack *stack, const struc
 	await_tick(listing, stack->flow->ticks + merged->span->first_tick);
 }
 
-static void end_span(struct stack_pass *pass G_GNUC_UNUSED, struct stack *stack,
-		     const struct merged_span *merged G_GNUC_UNUSED)
+static void end_span(struct stack_pass *, struct stack *stack, const struct merged_span *)
 {
 	struct listing *listing = stack ? stack->user : NULL;
 
@@ -117,8 +116,9 @@ static void settle_open_calls(struct lister *lister, const struct listing *listi
 	/* A stack without a ground may be hidden, and then has no open frames. */
 	if (!listing->stack || !listing->ground)
 		return;
-	for (uint32_t i = listing->stack->count; i-- && outlast_batch(lister, &listing->stack->frames[i]);)
-		;
+	for (uint32_t i = listing->stack->count; i--;)
+		if (!outlast_batch(lister, &listing->stack->frames[i]))
+			break;
 	outlast_batch(lister, listing->ground);
 }
 

@@ -50,7 +50,7 @@ void call_store_empty(struct call_store *store)
 void call_pile_clear(struct call_pile *pile)
 {
 	g_clear_pointer(&pile->blocks, g_ptr_array_unref);
-	*pile = (struct call_pile){ 0 };
+	*pile = (struct call_pile){};
 }
 
 const struct call_origin *call_store_origin(struct call_store *store, const struct frame *frame)

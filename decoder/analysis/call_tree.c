@@ -31,7 +31,7 @@ static inline void put_under(const GArray *outer, struct stored_call *call)
 
 static inline bool passes(const struct sender *sender, const struct stored_call *call)
 {
-	struct call_outcome outcome = { 0 };
+	struct call_outcome outcome = {};
 
 	if (sender->min_ticks)
 		call_store_outcome(sender->outlet->store, call->outcome, &outcome);
@@ -42,9 +42,9 @@ static void send_caller(const struct sender *sender, const struct frame *frame, 
 {
 	struct call_store *store = sender->outlet->store;
 	uint32_t aside = store->outcomes->len;
-	struct stored_call call = { 0 };
+	struct stored_call call = {};
 
-	stored_call_begin(&call, call_store_origin(store, frame), frame, &(struct frame){ 0 });
+	stored_call_begin(&call, call_store_origin(store, frame), frame, &(struct frame){});
 	call_store_conclude(store, &call, outcome);
 	put_under(sender->tree->outer, &call);
 	send(sender, &call, passes(sender, &call));

@@ -99,7 +99,7 @@ static void take_return(struct thread_watch *watch, const struct sideband_event 
 	watch->last = watch->next;
 	if (watch->last.reason != LEAVE_PREEMPTED)
 		watch->last.lane = event->lane;
-	watch->next = (struct wait){ 0 };
+	watch->next = (struct wait){};
 	watch->has_left = watch->woken_since_leaving = false;
 	watch->is_back = true;
 }
@@ -147,7 +147,7 @@ static const struct wait *count_wait(Stopwatch *stopwatch, const struct thread *
 
 	*wait = watch->is_back ? watch->last : watch->next;
 	wait->woken &= watch->is_back || watch->woken_since_leaving;
-	watch->last = (struct wait){ 0 };
+	watch->last = (struct wait){};
 	wait->thread = thread;
 	wait->left_tsc = left_tsc;
 	wait->back_tsc = watch->seen_until_tsc = back_tsc;

@@ -174,8 +174,7 @@ static void on_span(struct stack_pass *pass, struct stack *stack, const struct m
 	route_enter(&follower->route, next->span);
 }
 
-static void on_span_end(struct stack_pass *pass G_GNUC_UNUSED, struct stack *stack,
-			const struct merged_span *next G_GNUC_UNUSED)
+static void on_span_end(struct stack_pass *, struct stack *stack, const struct merged_span *)
 {
 	struct follower *follower = stack ? stack->user : NULL;
 

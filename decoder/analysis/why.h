@@ -38,7 +38,7 @@ struct why {
 typedef struct why Why;
 
 /* `selection` picks the calls to compare with. Fails if no call has the id. */
-MUST_CHECK struct error *why_explain(Workers *workers, const struct selection *selection, const struct id *id,
-				     uint64_t look_back, Why **out);
+[[nodiscard]] struct error *why_explain(Workers *workers, const struct selection *selection,
+					const struct id *id, uint64_t look_back, Why **out);
 void why_free(Why *why);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Why, why_free)

@@ -14,7 +14,7 @@ static const struct command_option options[] = {
 	{ "function", 0, "NAME", OPTION_TEXTS, &chosen.functions,
 	  "Only calls of this function, with their callees; may be repeated" },
 	LOOK_BACK_OPTION,
-	{ 0 },
+	{},
 };
 
 static struct error *find_functions(Symbols *symbols, GHashTable *set)
@@ -43,7 +43,9 @@ static struct error *calls_run(struct invocation *invocation)
 
 	if (!err && chosen.min_duration_ns && !invocation->trace->timebase.timed)
 		err = usage_error(error_new("--min-duration: this trace has no time"));
-	if (err || (functions && (err = find_functions(invocation->symbols, functions))))
+	if (!err && functions)
+		err = find_functions(invocation->symbols, functions);
+	if (err)
 		return err;
 
 	g_autoptr(Workers) workers = stack_workers(invocation);

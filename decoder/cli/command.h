@@ -58,15 +58,15 @@ extern const struct command *const commands[];
 
 #define ERROR_USAGE (-1)
 /* Marks an error, which may be NULL, as wrong usage: the exit status is then 2. */
-MUST_CHECK struct error *usage_error(struct error *err);
+[[nodiscard]] struct error *usage_error(struct error *err);
 
 /* Calls `print` with `out` open, for a command with COMMAND_WRITES_PATH. */
-MUST_CHECK struct error *invocation_with_output(struct invocation *invocation,
-						struct error *(*print)(struct invocation *invocation));
+[[nodiscard]] struct error *invocation_with_output(struct invocation *invocation,
+						   struct error *(*print)(struct invocation *invocation));
 
 /* Workers whose progress shows on a terminal, and whose gaps are summed up when the command ends. */
 Workers *invocation_workers(struct invocation *invocation, const struct digester *digester);
 
 /* A moment as typed: a time from the start, "end" or "trigger" with an optional offset, or a wall-clock time.
  */
-MUST_CHECK struct error *moment_parse(const Trace *trace, const char *text, uint64_t *out_tsc);
+[[nodiscard]] struct error *moment_parse(const Trace *trace, const char *text, uint64_t *out_tsc);

@@ -21,7 +21,7 @@ static uint64_t branch_count = 10;
 static const struct command_option options[] = {
 	{ "branches", 'n', "N", OPTION_NUMBER, &branch_count, "Show the last N branches (default: 10)" },
 	LOOK_BACK_OPTION,
-	{ 0 },
+	{},
 };
 
 static const char *const cause_names[CRASH_CAUSES] = {

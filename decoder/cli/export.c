@@ -151,7 +151,7 @@ const struct command export_command = {
 			{ "weight", 0, "WHAT", OPTION_TEXT, &options.weight,
 			  "folded: count time (the default) or instructions" },
 			LOOK_BACK_OPTION,
-			{ 0 },
+			{},
 		},
 	.flags = COMMAND_WRITES_PATH | COMMAND_NO_JSON,
 	.run = export_run,

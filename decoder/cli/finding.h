@@ -5,7 +5,7 @@
 #include "decoder/cli/command.h"
 
 /* For printf, until the end of the enclosing block. */
-#define DURATION(ns) duration_format(ns, (char[DURATION_TEXT_BYTES]){ 0 })
+#define DURATION(ns) duration_format(ns, (char[DURATION_TEXT_BYTES]){})
 
 uint64_t ns_between(const struct invocation *invocation, uint64_t from_tsc, uint64_t to_tsc);
 void say_moment(const struct invocation *invocation, uint64_t tsc);

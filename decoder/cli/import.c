@@ -30,7 +30,7 @@ static struct error *integers_parse(const char *text, const char *separators, si
 
 static struct error *describe_cpu(Manifest *manifest)
 {
-	uint64_t model[3] = { 0 };
+	uint64_t model[3] = {};
 
 	if (!options.cpu_model)
 		return error_remedy(
@@ -49,7 +49,7 @@ static struct error *describe_cpu(Manifest *manifest)
 
 static struct error *describe_clocks(Manifest *manifest)
 {
-	uint64_t ratio[2] = { 0 };
+	uint64_t ratio[2] = {};
 
 	if (!options.tsc_ratio != (options.mtc_period == UNSET))
 		return error_new("--mtc-period and --tsc-ratio go together");
@@ -162,7 +162,7 @@ const struct command import_command = {
 			  "With --raw: TSC ticks per crystal tick, from CPUID 0x15" },
 			{ "nominal-ratio", 0, "N", OPTION_NUMBER, &options.nominal_ratio,
 			  "With --raw: the TSC's frequency in units of 100 MHz" },
-			{ 0 },
+			{},
 		},
 	.flags = COMMAND_NO_BUNDLE | COMMAND_WRITES_PATH,
 	.run = import_run,

@@ -12,7 +12,7 @@ struct sizes {
 
 static struct sizes sizes_of(const Manifest *manifest)
 {
-	struct sizes sizes = { 0 };
+	struct sizes sizes = {};
 
 	for (size_t i = 0; i < manifest->members->len; i++) {
 		const struct member *member = &g_array_index(manifest->members, struct member, i);
@@ -41,9 +41,8 @@ static const char *start_text(const Trace *trace, char out[WALL_TEXT_BYTES])
 
 static uint64_t mtc_period_ns(const Trace *trace)
 {
-	return timebase_duration_ns(&trace->timebase,
-				    packet_clock_for(trace->manifest, &(struct unit){ 0 }).period >>
-					    PERIOD_SHIFT);
+	return timebase_duration_ns(
+		&trace->timebase, packet_clock_for(trace->manifest, &(struct unit){}).period >> PERIOD_SHIFT);
 }
 
 static size_t state_losses(const Trace *trace)
@@ -208,7 +207,7 @@ const struct command info_command = {
 		(const struct command_option[]){
 			{ "coverage", 0, NULL, OPTION_FLAG, &wants_coverage,
 			  "Account for each CPU's time: decoded, idle, or a gap and its cause" },
-			{ 0 },
+			{},
 		},
 	.run = info_run,
 };

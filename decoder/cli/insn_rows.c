@@ -201,7 +201,7 @@ static void json_source(const struct row_writer *writer, const struct item *item
 	const struct source_frame *frames = (const struct source_frame *)found->data;
 	Output *out = writer->out;
 
-	json_place(out, found->len ? frames : &(struct source_frame){ 0 });
+	json_place(out, found->len ? frames : &(struct source_frame){});
 	json_open(out, "inlined", '[');
 	for (size_t i = 1; i < found->len; i++) {
 		json_open(out, NULL, '{');

@@ -31,7 +31,7 @@ static const struct command_option options[] = {
 	{ "bounds", 0, NULL, OPTION_FLAG, &chosen.columns.bounds,
 	  "Add the times between which it must have happened" },
 	{ "wall", 0, NULL, OPTION_FLAG, &chosen.columns.wall, "Add the wall-clock time" },
-	{ 0 },
+	{},
 };
 
 static struct error *check_options(struct id *id)

@@ -32,17 +32,17 @@ static const struct command_option bundle_options[] = {
 	{ "debug-dir", 0, "DIR", OPTION_TEXTS, &shared.debug_dirs,
 	  "Look under DIR for debug files, by build id; may be repeated" },
 	{ "jobs", 'j', "N", OPTION_NUMBER, &shared.jobs, "Decode on N cores (default: all)" },
-	{ 0 },
+	{},
 };
 
 static const struct command_option json_options[] = {
 	{ "json", 0, NULL, OPTION_FLAG, &shared.json, "Print one JSON object per line" },
-	{ 0 },
+	{},
 };
 
 static const struct command_option output_options[] = {
 	{ "output", 'o', "FILE", OPTION_TEXT, &shared.output_path, "Write to FILE" },
-	{ 0 },
+	{},
 };
 
 struct error *usage_error(struct error *err)
@@ -186,7 +186,7 @@ struct error *command_invoke(const struct command *command, int argc, char **arg
 {
 	bool has_bundle = !(command->flags & COMMAND_NO_BUNDLE);
 	bool has_json = has_bundle && !(command->flags & COMMAND_NO_JSON);
-	const struct command_option *tables[] = { command->options ?: &(struct command_option){ 0 },
+	const struct command_option *tables[] = { command->options ?: &(struct command_option){},
 						  output_options, has_bundle ? bundle_options : NULL,
 						  has_json ? json_options : NULL, NULL };
 	char **arguments = argv + argc;

@@ -4,4 +4,4 @@
 #include "decoder/cli/command.h"
 
 /* `argv[0]` is the command's name. */
-MUST_CHECK struct error *command_invoke(const struct command *command, int argc, char **argv);
+[[nodiscard]] struct error *command_invoke(const struct command *command, int argc, char **argv);

@@ -1,6 +1,7 @@
 #include "decoder/analysis/latency.h"
 
 #include <inttypes.h>
+#include <stdckdint.h>
 #include <unistd.h>
 
 #include "decoder/cli/fields.h"
@@ -20,7 +21,7 @@ static uint64_t count = UNLIMITED;
 static const struct command_option options[] = {
 	{ "count", 'n', "N", OPTION_NUMBER, &count,
 	  "List the N slowest calls (default: 5, and all with --json)" },
-	{ 0 },
+	{},
 };
 
 static void say_functions(Output *out, const GPtrArray *functions)
@@ -75,7 +76,7 @@ static uint64_t bucket_start(unsigned int bucket)
 	uint64_t ns = bucket ? (uint64_t[]){ 1, 2, 5 }[(bucket - 1) % 3] : 0;
 
 	for (; bucket > 3; bucket -= 3)
-		if (__builtin_mul_overflow(ns, 10, &ns))
+		if (ckd_mul(&ns, ns, 10))
 			return UINT64_MAX;
 	return ns;
 }

@@ -42,8 +42,7 @@ static struct error *dispatch(int argc, char **argv)
 }
 
 /* GLib would dump core. This may not allocate. */
-static void die(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level, const char *message,
-		G_GNUC_UNUSED void *unused)
+static void die([[maybe_unused]] const char *domain, GLogLevelFlags, const char *message, void *)
 {
 	fprintf(stderr, "flightpt: %s\n", message);
 	_exit(EXIT_FAILURE);

@@ -13,7 +13,7 @@ static bool first;
 
 static const struct command_option options[] = {
 	{ "first", 0, NULL, OPTION_FLAG, &first, "Take the first time that each was reached, not the last" },
-	{ 0 },
+	{},
 };
 
 struct operand {

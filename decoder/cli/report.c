@@ -27,7 +27,7 @@ const struct command report_command = {
 	.summary = "Write one HTML page with the CPUs, the slowest calls and a flame graph",
 	.examples = "  flightpt report app.fpt -o app.html\n"
 		    "  flightpt report app.fpt --from trigger-20ms --comm nginx -o nginx.html",
-	.options = (const struct command_option[]){ LOOK_BACK_OPTION, { 0 } },
+	.options = (const struct command_option[]){ LOOK_BACK_OPTION, {} },
 	.flags = COMMAND_NO_JSON,
 	.run = report_run,
 };

@@ -8,7 +8,7 @@ static const struct command_option options[] = {
 	{ "at", 0, "TIME", OPTION_TEXT, &at_text,
 	  "The moment, written as for --from, or an id (default: the end)" },
 	LOOK_BACK_OPTION,
-	{ 0 },
+	{},
 };
 
 /* A time means the last tick of its nanosecond, so that a call which starts then is on the stack. */
@@ -32,7 +32,8 @@ static struct error *find_moment(const struct invocation *invocation, uint64_t *
 		return err;
 	}
 	error_free(err);
-	if ((err = moment_parse(trace, at_text, out_tsc)))
+	err = moment_parse(trace, at_text, out_tsc);
+	if (err)
 		return err;
 	if (*out_tsc > trace->manifest->end_tsc ||
 	    timebase_ns(&trace->timebase, *out_tsc) <

@@ -16,7 +16,7 @@ static const struct command_option options[] = {
 	  "Add the times between which each event must have happened" },
 	{ "wall", 0, NULL, OPTION_FLAG, &chosen.wall, "Add the wall-clock time" },
 	LOOK_BACK_OPTION,
-	{ 0 },
+	{},
 };
 
 enum row_kind {
@@ -126,8 +126,7 @@ static void close_frame(struct stack_pass *pass, struct stack *stack, struct fra
 }
 
 /* A gap that began before the selection is told at its start. */
-static void begin_span(struct stack_pass *pass, struct stack *stack G_GNUC_UNUSED,
-		       const struct merged_span *merged)
+static void begin_span(struct stack_pass *pass, struct stack *, const struct merged_span *merged)
 {
 	static const enum row_kind kinds[SPAN_EVENTS] = {
 		[EVENT_PTWRITE] = ROW_PTWRITE, [EVENT_TSX_BEGIN] = ROW_TSX, [EVENT_TSX_COMMIT] = ROW_TSX,
@@ -205,7 +204,9 @@ static struct error *timeline_run(struct invocation *invocation)
 	struct error *err =
 		events_parse(&timeline.wanted) ?: look_back_parse(invocation, &timeline.pass.look_back);
 
-	if (err || (columns && (err = choose_columns(workers, &invocation->selection, columns))))
+	if (!err && columns)
+		err = choose_columns(workers, &invocation->selection, columns);
+	if (err)
 		return err;
 	timeline_print_titles(&timeline.printer);
 	timeline.has_next = sideband_next(sideband, &timeline.next);

@@ -34,7 +34,7 @@ static const struct command_option options[] = {
 	{ "count", 'n', "N", OPTION_NUMBER, &chosen.limit,
 	  "Only the first N rows, or all for 0 (default: 25 in text, all in JSON)" },
 	LOOK_BACK_OPTION,
-	{ 0 },
+	{},
 };
 
 struct row {
@@ -220,7 +220,7 @@ static void print_table(struct invocation *invocation, const GArray *rows, size_
 	static const char *const titles[] = { "FUNCTION", "THREAD", "PROCESS" };
 	char busy[DURATION_TEXT_BYTES], idle[DURATION_TEXT_BYTES];
 	Output *out = invocation->out;
-	struct row sum = { 0 };
+	struct row sum = {};
 
 	for (size_t i = 0; i < rows->len; i++) {
 		sum.insns += g_array_index(rows, struct row, i).insns;
@@ -260,7 +260,9 @@ static struct error *top_run(struct invocation *invocation)
 	uint64_t look_back;
 	struct error *err = choose("--by", chosen.by, groupings, &grouping) ?: choose("--sort", chosen.sort, orders, &order) ?: look_back_parse(invocation, &look_back);
 
-	if (err || (grouping == BY_FUNCTION && (err = stacks_check(invocation))))
+	if (!err && grouping == BY_FUNCTION)
+		err = stacks_check(invocation);
+	if (err)
 		return err;
 	if (grouping == BY_FUNCTION)
 		add_functions(invocation, look_back, rows);

@@ -10,7 +10,7 @@
 
 #define MAX_SUSPECT_LINES 24
 
-static const struct command_option options[] = { LOOK_BACK_OPTION, { 0 } };
+static const struct command_option options[] = { LOOK_BACK_OPTION, {} };
 
 static void say_verdict(Output *out, const Why *why)
 {
@@ -86,7 +86,7 @@ static bool is_worth_a_line(const struct suspect *suspect)
 
 static void say_suspects(Output *out, const Why *why)
 {
-	size_t indents[MAX_SUSPECT_DEPTH + 2] = { 0 }, lines = 0;
+	size_t indents[MAX_SUSPECT_DEPTH + 2] = {}, lines = 0;
 
 	for (size_t i = 0; i < why->suspects->len && lines < MAX_SUSPECT_LINES; i++) {
 		const struct suspect *suspect = &g_array_index(why->suspects, struct suspect, i);

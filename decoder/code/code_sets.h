@@ -7,4 +7,4 @@
  * Replaces each set in an array of struct record by its code records, which borrow from `images`. One that is
  * absent or damaged gives none. `limit_bytes` bounds the distinct sets, and in proportion their repeats.
  */
-MUST_CHECK struct error *code_sets_expand(Images *images, GArray **records, uint64_t limit_bytes);
+[[nodiscard]] struct error *code_sets_expand(Images *images, GArray **records, uint64_t limit_bytes);

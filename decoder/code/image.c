@@ -192,7 +192,7 @@ static bool piece_read(Content *content, size_t index)
 struct bytes content_read(Content *content, uint64_t offset, uint64_t size)
 {
 	if (offset >= content->size)
-		return (struct bytes){ 0 };
+		return (struct bytes){};
 
 	uint64_t end = offset + MIN(size, content->size - offset);
 

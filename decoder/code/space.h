@@ -24,7 +24,7 @@ struct mapping {
 static inline struct bytes mapping_code(const struct mapping *mapping, uint64_t ip, size_t size)
 {
 	if (!mapping->image || !mapping->image->content)
-		return (struct bytes){ 0 };
+		return (struct bytes){};
 	return content_read(mapping->image->content, ip - mapping->bias, size);
 }
 

@@ -42,7 +42,7 @@ static void locate(struct builder *builder)
 
 static const struct image *image_at(struct builder *builder, uint64_t ip)
 {
-	struct mapping mapping = { 0 };
+	struct mapping mapping = {};
 
 	if (has_view(builder) && ip_is_kernel(ip) == builder->in_kernel)
 		view_find(&builder->views[builder->in_kernel], &builder->feed, ip, &mapping);
@@ -166,7 +166,7 @@ void builder_begin_segment(struct builder *builder, const struct segment *segmen
 	uint64_t before_tsc = builder->feed.clock.packet_tsc, ip = segment->status.ip;
 
 	builder->feed.segment_end = segment->end;
-	builder->last_gap = (struct span){ 0 };
+	builder->last_gap = (struct span){};
 	if (!feed_synchronise(&builder->feed, &segment->status)) {
 		if (first || builder_state(builder) != SPAN_PAUSED || builder->feed.in_guest)
 			builder_pause(builder, first ? EVENT_NONE : EVENT_PAUSE, 0);
@@ -216,7 +216,7 @@ bool builder_skip(struct builder *builder)
 			break;
 		case PACKET_PGE:
 			owners_close(&builder->owners);
-			/* fall through */
+			[[fallthrough]];
 		case PACKET_TIP:
 		case PACKET_FUP:
 			skip_address(builder, &next, &previous);

@@ -234,7 +234,7 @@ void decoder_run(Decoder *decoder, const struct unit *unit, enum engine engine, 
 	struct builder builder;
 
 	flow->unit = *unit;
-	flow->statistics = (struct flow_statistics){ 0 };
+	flow->statistics = (struct flow_statistics){};
 	flow->gap_goes_on = false;
 	g_byte_array_set_size(decoder->packets, 0);
 	g_array_set_size(decoder->outages, 0);

@@ -118,7 +118,7 @@ static bool take_status(struct feed *feed, struct packet *packet)
 
 struct flow_packet feed_next(struct feed *feed)
 {
-	struct flow_packet next = { 0 };
+	struct flow_packet next = {};
 
 	do {
 		feed->packet = feed->at;

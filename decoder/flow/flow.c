@@ -26,7 +26,7 @@ void flow_clear(struct flow *flow)
 	g_free(flow->spans);
 	g_free(flow->steps);
 	g_free(flow->ticks);
-	*flow = (struct flow){ 0 };
+	*flow = (struct flow){};
 }
 
 void flow_copy(const struct flow *flow, struct flow *out)

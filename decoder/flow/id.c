@@ -105,7 +105,7 @@ struct error *id_resolve(const Trace *trace, const struct id *id, struct id_targ
 
 	if (found) {
 		g_autoptr(Decoder) decoder = decoder_new(trace);
-		struct flow flow = { 0 };
+		struct flow flow = {};
 
 		decoder_run(decoder, &out->unit, ENGINE_WALKER, &flow);
 		found = find_position(&flow, id, out);

@@ -29,7 +29,7 @@ static inline bool id_same_prefix(const struct id *a, const struct id *b)
 
 /* Returns the length. */
 size_t id_format(const struct id *id, char out[ID_TEXT_BYTES]);
-MUST_CHECK struct error *id_parse(const char *text, struct id *out);
+[[nodiscard]] struct error *id_parse(const char *text, struct id *out);
 
 /* What an id names. */
 struct id_target {
@@ -41,4 +41,4 @@ struct id_target {
 };
 
 /* Decodes the id's unit. Fails if the bundle has no such position. */
-MUST_CHECK struct error *id_resolve(const Trace *trace, const struct id *id, struct id_target *out);
+[[nodiscard]] struct error *id_resolve(const Trace *trace, const struct id *id, struct id_target *out);

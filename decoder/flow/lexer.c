@@ -260,8 +260,8 @@ bool lexer_is_supported(void)
 	return false;
 }
 
-size_t lexer_run(struct lexemes *lexemes G_GNUC_UNUSED, size_t offset, size_t limit G_GNUC_UNUSED,
-		 bool in_kernel G_GNUC_UNUSED)
+size_t lexer_run(struct lexemes *, size_t offset, [[maybe_unused]] size_t limit,
+		 [[maybe_unused]] bool in_kernel)
 {
 	return offset;
 }

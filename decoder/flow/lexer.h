@@ -1,7 +1,6 @@
 /* Sorts the common packets into lists, 64 bytes at a time and without a branch on their types. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -104,8 +104,7 @@ static void begin_run(struct reference *reference, uint64_t ip)
 	reference->run.text = builder->trace->graph->nodes[builder->position.node].text;
 }
 
-static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid G_GNUC_UNUSED, uint64_t ip,
-		     void *context)
+static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *, uint64_t ip, void *context)
 {
 	struct reference *reference = context;
 	const struct placement *placements = reference->builder->trace->graph->placements;
@@ -234,7 +233,7 @@ static int take_compressed_return(struct reference *reference, int status)
 
 static int take_insn(struct reference *reference)
 {
-	struct pt_insn insn = { 0 };
+	struct pt_insn insn = {};
 
 	reference->fetching = true;
 
@@ -429,7 +428,7 @@ static struct pt_insn_decoder *decoder_over(struct reference *reference)
 	size_t size = bytes->len;
 	struct pt_config config;
 
-	g_byte_array_append(bytes, (const uint8_t[INSN_MAX_BYTES]){ 0 },
+	g_byte_array_append(bytes, (const uint8_t[INSN_MAX_BYTES]){},
 			    INSN_MAX_BYTES); /* libipt 2.0 reads a byte too far */
 	pt_config_init(&config);
 	config.begin = bytes->data;

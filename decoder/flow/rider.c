@@ -5,8 +5,8 @@
 #define EFFECT(moves)                                                                                      \
 	[(uint8_t)(moves)] = { ((moves) & (STRIDE_POPS | STRIDE_ARRIVES)) == STRIDE_POPS ? UINT64_MAX : 0, \
 			       (moves) & (STRIDE_POPS | STRIDE_ARRIVES) ? 0 : PLACEMENT_MASK,              \
-			       (moves)&STRIDE_GOES_ON ? 0 : UINT64_MAX, (moves) >> STRIDE_DEPTH_SHIFT,     \
-			       !((moves)&STRIDE_GOES_ON) }
+			       (moves) & STRIDE_GOES_ON ? 0 : UINT64_MAX, (moves) >> STRIDE_DEPTH_SHIFT,   \
+			       !((moves) & STRIDE_GOES_ON) }
 #define EFFECTS(moves) EFFECT(moves), EFFECT((moves) + STRIDE_GOES_ON), EFFECT((moves) + STRIDE_ARRIVES)
 
 const struct effect rider_effects[UINT8_MAX + 1] = { EFFECTS(0), EFFECTS(1 << STRIDE_DEPTH_SHIFT),

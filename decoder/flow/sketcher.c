@@ -90,7 +90,7 @@ static void sketch_convoy(Sketcher *sketcher)
 {
 	size_t left = sketcher->segments->len - sketcher->next_segment;
 	size_t convoys = (left + CONVOY_MAX_SKETCHES - 1) / CONVOY_MAX_SKETCHES;
-	struct usage used = { 0 };
+	struct usage used = {};
 
 	sketcher->count = sketcher->given = 0;
 	while (sketcher->count * convoys < left && MAX(used.tokens, used.timings) < CONVOY_ENTRIES)

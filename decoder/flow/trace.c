@@ -115,5 +115,5 @@ struct mapping trace_mapping(const Trace *trace, const struct thread *thread, ui
 {
 	if (ip_is_kernel(ip))
 		return space_find(tasks_kernel_space(trace->tasks), ip, tsc);
-	return thread ? space_find(thread->process->space, ip, tsc) : (struct mapping){ 0 };
+	return thread ? space_find(thread->process->space, ip, tsc) : (struct mapping){};
 }

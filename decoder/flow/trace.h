@@ -25,7 +25,7 @@ struct trace {
 };
 typedef struct trace Trace;
 
-MUST_CHECK struct error *trace_open(const char *path, Trace **out);
+[[nodiscard]] struct error *trace_open(const char *path, Trace **out);
 void trace_free(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
 

@@ -118,16 +118,16 @@ static bool unit_before(const struct lane *lane, size_t index, uint64_t tsc, str
 	return true;
 }
 
-bool unit_first(const Trace *trace, uint32_t number, uint64_t tsc, struct unit *out)
+bool unit_first(const Trace *trace, uint32_t lane_number, uint64_t tsc, struct unit *out)
 {
-	struct lane lane = lane_of(trace, number);
+	struct lane lane = lane_of(trace, lane_number);
 
 	return unit_from(&lane, stream_find(lane.pt, tsc), tsc, out);
 }
 
-bool unit_last(const Trace *trace, uint32_t number, uint64_t tsc, struct unit *out)
+bool unit_last(const Trace *trace, uint32_t lane_number, uint64_t tsc, struct unit *out)
 {
-	struct lane lane = lane_of(trace, number);
+	struct lane lane = lane_of(trace, lane_number);
 	size_t index = stream_find(lane.pt, tsc);
 
 	while (index < stream_count(lane.pt) && stream_chunk(lane.pt, index)->first_tsc <= tsc)
@@ -135,9 +135,9 @@ bool unit_last(const Trace *trace, uint32_t number, uint64_t tsc, struct unit *o
 	return unit_before(&lane, index, tsc, out);
 }
 
-bool unit_named(const Trace *trace, uint32_t number, uint64_t sequence, struct unit *out)
+bool unit_named(const Trace *trace, uint32_t lane_number, uint64_t sequence, struct unit *out)
 {
-	struct lane lane = lane_of(trace, number);
+	struct lane lane = lane_of(trace, lane_number);
 	size_t index = FIRST_WHERE(i, stream_count(lane.pt), stream_chunk(lane.pt, i)->sequence >= sequence);
 
 	if (index == stream_count(lane.pt))

@@ -17,9 +17,9 @@ struct unit {
 
 /* The first unit that ends at or after `tsc`, and the last that starts at or before it. False if none does.
  */
-bool unit_first(const Trace *trace, uint32_t lane, uint64_t tsc, struct unit *out);
-bool unit_last(const Trace *trace, uint32_t lane, uint64_t tsc, struct unit *out);
-bool unit_named(const Trace *trace, uint32_t lane, uint64_t sequence, struct unit *out);
+bool unit_first(const Trace *trace, uint32_t lane_number, uint64_t tsc, struct unit *out);
+bool unit_last(const Trace *trace, uint32_t lane_number, uint64_t tsc, struct unit *out);
+bool unit_named(const Trace *trace, uint32_t lane_number, uint64_t sequence, struct unit *out);
 
 /* Move in place, or return false at the lane's end. */
 bool unit_next(const Trace *trace, struct unit *unit);

@@ -227,7 +227,7 @@ struct content_id draft_add_content(Draft *draft, struct bytes bytes)
 	if (bytes.size > CONTENT_MAX_BYTES)
 		fail(draft, error_new("a bundle holds no file above %llu bytes", CONTENT_MAX_BYTES));
 	if (bytes.size == 0 || draft->failure)
-		return (struct content_id){ 0 };
+		return (struct content_id){};
 
 	struct content_id id = content_id_of(bytes);
 

@@ -39,4 +39,4 @@ void draft_add_schedule_chunk(Draft *draft, const struct chunk *chunk, struct by
 struct content_id draft_add_content(Draft *draft, struct bytes bytes);
 
 /* Writes the bundle as a pending file, or for "-" to standard output. Nothing can be added afterwards. */
-MUST_CHECK struct error *draft_save(Draft *draft, const char *path);
+[[nodiscard]] struct error *draft_save(Draft *draft, const char *path);

@@ -27,7 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
 
 void output_flush(Output *out);
 /* Flushes, and hands over the first failure. Its code is EPIPE if the reader left. */
-MUST_CHECK struct error *output_finish(Output *out);
+[[nodiscard]] struct error *output_finish(Output *out);
 
 static inline bool output_failed(const Output *out)
 {

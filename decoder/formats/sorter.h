@@ -13,6 +13,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sorter, sorter_free)
 
 void sorter_add(Sorter *sorter, const void *row);
 /* After the last row. It also reports a failure in adding one. */
-MUST_CHECK struct error *sorter_finish(Sorter *sorter);
+[[nodiscard]] struct error *sorter_finish(Sorter *sorter);
 /* The next row, valid until the next call; or NULL. */
 const void *sorter_next(Sorter *sorter);

@@ -4,7 +4,7 @@
 #include "bundle/error.h"
 
 /* Sets `*out_fd` to -1 on failure. */
-MUST_CHECK struct error *spool_open(int *out_fd);
+[[nodiscard]] struct error *spool_open(int *out_fd);
 
 /* Adds to an error from such a file where it lies, and how to move it. NULL stays NULL. */
-MUST_CHECK struct error *spool_explain(struct error *err);
+[[nodiscard]] struct error *spool_explain(struct error *err);

@@ -111,8 +111,7 @@ static struct place find_start(Schedule *schedule, uint32_t lane, uint64_t tsc)
 void schedule_slices(Schedule *schedule, uint32_t lane, uint64_t from_tsc, uint64_t to_tsc, GArray *out)
 {
 	Stream *stream = schedule_stream(schedule, lane);
-	struct chain chain = { g_array_append_vals(g_array_set_size(out, 0), &(struct slice){ 0 }, 1),
-			       NEVER };
+	struct chain chain = { g_array_append_vals(g_array_set_size(out, 0), &(struct slice){}, 1), NEVER };
 
 	if (!stream_count(stream))
 		return;

@@ -32,5 +32,5 @@ const struct item *cursor_seek_time(Cursor *cursor, uint64_t tsc, enum direction
  * To the item with that id; if the filter leaves it out, to the next in `direction`. Fails, without moving,
  * if the bundle has no such id or the selection leaves it out.
  */
-MUST_CHECK struct error *cursor_seek_id(Cursor *cursor, const struct id *id, enum direction direction,
-					const struct item **out);
+[[nodiscard]] struct error *cursor_seek_id(Cursor *cursor, const struct id *id, enum direction direction,
+					   const struct item **out);

@@ -101,7 +101,7 @@ Workers *workers_new(const Trace *trace, unsigned int jobs, const struct digeste
 	Workers *workers = g_new(Workers, 1);
 
 	*workers = (Workers){ .trace = trace,
-			      .digester = digester ? *digester : (struct digester){ 0 },
+			      .digester = digester ? *digester : (struct digester){},
 			      .count = MAX(pages_afford(jobs, WORKER_BYTES, 2), 1),
 			      .started = 1 };
 	workers->workers = g_new0(struct worker, workers->count);

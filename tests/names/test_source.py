@@ -20,7 +20,9 @@ NAMED = program("named")
 def symbolize(path, addresses):
     """{address: [(function, file, line, column)]}, the innermost frame first."""
     text = "".join(f"{address:#x}\n" for address in addresses)
-    lines = run("llvm-symbolizer", "--output-style=JSON", "-e", path, input=text).stdout
+    lines = run(
+        "llvm-symbolizer-22", "--output-style=JSON", "-e", path, input=text
+    ).stdout
     return {
         int(answer["Address"], 16): [
             (each["FunctionName"], each["FileName"], each["Line"], each["Column"])
@@ -59,7 +61,7 @@ def assert_same_lines(found, path):
         "gcc -g named.c",
         "gcc -gdwarf-4 -no-pie named.c",
         "gcc -g -gz -flto named.c",
-        "clang -g -Wno-gcc-compat named.c",
+        "clang-22 -g -Wno-gcc-compat named.c",
         "g++ -g named-cxx.cc",
     ],
 )

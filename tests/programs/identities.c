@@ -94,7 +94,7 @@ static void enter_pid_namespace(void)
 	tell("namespaced", run_in_child(be_init));
 }
 
-int main(int argc, char **argv __attribute__((unused)))
+int main(int argc, char **)
 {
 	if (argc > 1) {
 		mark_c();

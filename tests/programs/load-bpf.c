@@ -21,7 +21,7 @@ int main(void)
 		.prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
 		.insn_cnt = sizeof(program) / sizeof(*program),
 		.insns = (uintptr_t)program,
-		.license = (uintptr_t) "",
+		.license = (uintptr_t)"",
 		.prog_name = "late_arrival",
 	};
 	union bpf_attr run = {
@@ -32,7 +32,7 @@ int main(void)
 	if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)) < 0)
 		err(1, "cannot run the BPF program");
 
-	union bpf_attr pin = { .pathname = (uintptr_t) "/sys/fs/bpf/late_arrival",
+	union bpf_attr pin = { .pathname = (uintptr_t)"/sys/fs/bpf/late_arrival",
 			       .bpf_fd = run.test.prog_fd };
 
 	if (syscall(SYS_bpf, BPF_OBJ_PIN, &pin, offsetof(union bpf_attr, file_flags)) < 0)

@@ -6,7 +6,6 @@
 #include <err.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -167,8 +166,11 @@ static void start_servers(void)
 	socklen_t size = sizeof(address);
 
 	if (bind(listener, &address, size) || listen(listener, 1) || getsockname(listener, &address, &size) ||
-	    connect(tcp[0], &address, size) || (tcp[1] = accept(listener, NULL, NULL)) < 0)
+	    connect(tcp[0], &address, size))
 		err(1, "cannot connect over loopback");
+	tcp[1] = accept(listener, NULL, NULL);
+	if (tcp[1] < 0)
+		err(1, "cannot accept over loopback");
 	start_server("backend", tcp, insert);
 	if (socketpair(AF_UNIX, SOCK_STREAM, 0, local))
 		err(1, "no socket pair");

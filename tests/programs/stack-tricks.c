@@ -121,11 +121,11 @@ KEEP static void scene_indirect(void)
 
 static sigjmp_buf signal_buffer;
 
-#define HANDLER(name, body)                                       \
-	KEEP static void name(int number __attribute__((unused))) \
-	{                                                         \
-		body;                                             \
-		STAY();                                           \
+#define HANDLER(name, body)                                \
+	KEEP static void name([[maybe_unused]] int number) \
+	{                                                  \
+		body;                                      \
+		STAY();                                    \
 	}
 
 HANDLER(inner_handler, if (sink) siglongjmp(signal_buffer, 1))
@@ -393,7 +393,7 @@ static void play_all(void)
 int main(int argc, char **argv)
 {
 	const char *scene = argc > 1 ? argv[1] : "all";
-	long count = argc > 2 ? atol(argv[2]) : 0;
+	long count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
 
 	if (strcmp(scene, "longjmp") == 0)
 		scene_longjmp((int)count);

@@ -58,7 +58,7 @@ static int wait_then_count(char **arguments)
 }
 
 /* Takes a step every 20 ms, and prints the wall-clock time of each. */
-static int beat(__attribute__((unused)) char **arguments)
+static int beat(char **)
 {
 	for (struct timespec now; clock_gettime(CLOCK_REALTIME, &now) == 0; usleep(20000)) {
 		STEP();
@@ -183,7 +183,7 @@ static uint8_t *jit_memory(size_t size)
 }
 
 /* Runs two functions at one address, the first 3 times and the second 5 times. */
-static int jit(__attribute__((unused)) char **arguments)
+static int jit(char **)
 {
 	static const char first[] = "\x90\x90\xc3", second[] = "\xb9\x04\0\0\0\xff\xc9\x75\xfc\xc3";
 	uint8_t *place = jit_memory(4096);
@@ -222,13 +222,13 @@ static int bpf(char **arguments)
 	struct bpf_insn code[] = { { BPF_ALU64 | BPF_MOV | BPF_K, 0, 0, 0, 7 },
 				   { BPF_JMP | BPF_EXIT, 0, 0, 0, 0 } };
 	union bpf_attr attr;
-	uint8_t packet[64] = { 0 };
+	uint8_t packet[64] = {};
 
 	memset(&attr, 0, sizeof(attr));
 	attr.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
 	attr.insn_cnt = 2;
 	attr.insns = (uintptr_t)code;
-	attr.license = (uintptr_t) "MIT";
+	attr.license = (uintptr_t)"MIT";
 	strcpy(attr.prog_name, "subject");
 
 	long fd = syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));

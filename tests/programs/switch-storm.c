@@ -41,7 +41,7 @@ int main(int argc, char **argv)
 
 	if (argc != 2)
 		errx(2, "usage: switch-storm ROUNDS");
-	rounds = atoi(argv[1]);
+	rounds = strtol(argv[1], NULL, 10);
 	pthread_barrier_init(&ready, NULL, THREADS);
 	for (int i = 0; i < THREADS; i++)
 		pthread_create(&threads[i], NULL, play, (void *)&parts[i]);

@@ -8,7 +8,7 @@ static uint64_t random_word(GRand *random)
 }
 
 /* The formula is the one in the kernel's perf_event.h, which works in 64 bits. */
-static void conversion_agrees_with_the_kernel_on_all_64_bits(void **state G_GNUC_UNUSED)
+static void conversion_agrees_with_the_kernel_on_all_64_bits(void **)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
@@ -25,7 +25,7 @@ static void conversion_agrees_with_the_kernel_on_all_64_bits(void **state G_GNUC
 	}
 }
 
-static void a_time_converts_to_its_first_tick(void **state G_GNUC_UNUSED)
+static void a_time_converts_to_its_first_tick(void **)
 {
 	const struct tsc_parameters p = { .time_mult = 827111111,
 					  .time_shift = 31,
@@ -37,14 +37,14 @@ static void a_time_converts_to_its_first_tick(void **state G_GNUC_UNUSED)
 	}
 }
 
-static void a_56_bit_tsc_takes_the_nearest_top_byte(void **state G_GNUC_UNUSED)
+static void a_56_bit_tsc_takes_the_nearest_top_byte(void **)
 {
 	assert_int_equal(tsc_extend(5, 0x02fffffffffffff0), 0x0300000000000005);
 	assert_int_equal(tsc_extend(0xfffffffffffff0, 0x0300000000000005), 0x02fffffffffffff0);
 	assert_int_equal(tsc_extend(0xfffffffffffff0, 5), 0xfffffffffffff0);
 }
 
-static void a_stepped_wall_clock_reads_right_on_both_sides(void **state G_GNUC_UNUSED)
+static void a_stepped_wall_clock_reads_right_on_both_sides(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code("90");
 	uint64_t value;
@@ -61,7 +61,7 @@ static void a_stepped_wall_clock_reads_right_on_both_sides(void **state G_GNUC_U
 	assert_true(timebase_tsc_of_wall(timebase, 9002000, &value) && value == 2000);
 }
 
-static void times_that_would_go_back_are_counted(void **state G_GNUC_UNUSED)
+static void times_that_would_go_back_are_counted(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code("75fe 0f05");
 
@@ -71,10 +71,10 @@ static void times_that_would_go_back_are_counted(void **state G_GNUC_UNUSED)
 	assert_int_equal(scene->statistics.time_corrections, 2);
 }
 
-static void a_stall_goes_to_the_code_after_the_last_packet(void **state G_GNUC_UNUSED)
+static void a_stall_goes_to_the_code_after_the_last_packet(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code("ffe0 f3a4 0f05"); /* jmp *rax; rep movsb; syscall */
-	struct flow flow = { 0 };
+	struct flow flow = {};
 	struct unit unit;
 
 	scene_emit(scene, "psb tsc=100 tma=25,0 mode=64 fup=1000 psbend tip=1002 mtc=26 mtc=27 mtc=99 pgd");
@@ -91,7 +91,7 @@ static void a_stall_goes_to_the_code_after_the_last_packet(void **state G_GNUC_U
 	flow_clear(&flow);
 }
 
-static void quantities_are_read_as_people_type_them(void **state G_GNUC_UNUSED)
+static void quantities_are_read_as_people_type_them(void **)
 {
 	static const char *const not_durations[] = { "",       "5",    "ms",   "-1s",
 						     "1.2.3s", "1e3s", "1,5s", "99999999999h" };

@@ -59,7 +59,7 @@ static void expect_words(const Reading *reading, const char *expected)
 	assert_string_equal(g_strchomp(words->str), expected);
 }
 
-static void lanes_are_merged_by_time_and_then_by_number(void **state G_GNUC_UNUSED)
+static void lanes_are_merged_by_time_and_then_by_number(void **)
 {
 	Scene *scene = scene_new();
 
@@ -75,7 +75,7 @@ static void lanes_are_merged_by_time_and_then_by_number(void **state G_GNUC_UNUS
 	expect_words(&reading, "1:1000 1:1001 0:1000 2:1000 0:1001 2:1001");
 }
 
-static void a_thread_that_moves_changes_cpu(void **state G_GNUC_UNUSED)
+static void a_thread_that_moves_changes_cpu(void **)
 {
 	Scene *scene = scene_new();
 
@@ -183,22 +183,22 @@ static void wander(bool timed)
 	}
 }
 
-static void every_way_to_an_item_finds_the_same_order(void **state G_GNUC_UNUSED)
+static void every_way_to_an_item_finds_the_same_order(void **)
 {
 	wander(true);
 }
 
-static void a_trace_without_time_has_an_order_too(void **state G_GNUC_UNUSED)
+static void a_trace_without_time_has_an_order_too(void **)
 {
 	wander(false);
 }
 
-static void count_unit(void *count, const struct flow *flow G_GNUC_UNUSED)
+static void count_unit(void *count, const struct flow *)
 {
 	++*(int *)count;
 }
 
-static void the_end_of_a_thread_comes_without_decoding_the_rest(void **state G_GNUC_UNUSED)
+static void the_end_of_a_thread_comes_without_decoding_the_rest(void **)
 {
 	enum {
 		CHUNKS = 200,

@@ -56,7 +56,7 @@ static void lane_add(Packer *packer, int fd, uint32_t lane)
 		chunk_encode(&chunks[i], (struct bytes){ raw, sizeof(raw) }, stored);
 	}
 	assert_null(file_write_all(fd, (struct bytes){ stored->data, stored->len }));
-	packer_add(packer, fd, chunks, CHUNKS, (struct content_id){ 0 });
+	packer_add(packer, fd, chunks, CHUNKS, (struct content_id){});
 }
 
 static struct sample sample_new(void)
@@ -102,7 +102,7 @@ static struct outcome examine(const struct sample *sample)
 
 	error_free(bundle_open(sample->path, &bundle));
 	if (!bundle)
-		return (struct outcome){ 0 };
+		return (struct outcome){};
 	bundle_check(bundle);
 
 	g_auto(GStrv) damage = bundle_damage(bundle);
@@ -128,7 +128,7 @@ static bool is_another_spelling(size_t offset)
 	return offset % 512 >= 148 && offset % 512 < 156;
 }
 
-static void any_flipped_bit_is_named_and_costs_at_most_one_chunk(G_GNUC_UNUSED void **state)
+static void any_flipped_bit_is_named_and_costs_at_most_one_chunk(void **)
 {
 	struct sample sample = sample_new();
 
@@ -146,7 +146,7 @@ static void any_flipped_bit_is_named_and_costs_at_most_one_chunk(G_GNUC_UNUSED v
 	close(sample.fd);
 }
 
-static void a_cut_at_any_byte_is_named_and_loses_chunks_one_by_one(G_GNUC_UNUSED void **state)
+static void a_cut_at_any_byte_is_named_and_loses_chunks_one_by_one(void **)
 {
 	struct sample sample = sample_new();
 	unsigned int before = LANES * CHUNKS;
@@ -164,7 +164,7 @@ static void a_cut_at_any_byte_is_named_and_loses_chunks_one_by_one(G_GNUC_UNUSED
 	close(sample.fd);
 }
 
-static void chunks_whose_times_go_back_are_held_in_order(G_GNUC_UNUSED void **state)
+static void chunks_whose_times_go_back_are_held_in_order(void **)
 {
 	struct sample sample = sample_new();
 	g_autoptr(Bundle) bundle = NULL;

@@ -17,7 +17,7 @@ static void check(uint64_t number)
 	assert_string_equal(ours, theirs);
 }
 
-static void numbers_read_as_printf_writes_them(void **state G_GNUC_UNUSED)
+static void numbers_read_as_printf_writes_them(void **)
 {
 	for (uint64_t half = 0; half < 10000; half++) {
 		check(half);

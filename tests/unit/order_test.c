@@ -31,7 +31,7 @@ static enum order order_between(const Scene *scene, const char *a, const char *b
 	return order_of(&moments[0], &moments[1]);
 }
 
-static void two_cpus_between_the_same_ticks_are_unordered(void **state G_GNUC_UNUSED)
+static void two_cpus_between_the_same_ticks_are_unordered(void **)
 {
 	g_autoptr(Scene) scene = two_lanes();
 
@@ -39,7 +39,7 @@ static void two_cpus_between_the_same_ticks_are_unordered(void **state G_GNUC_UN
 	assert_int_equal(order_between(scene, "1.0.0", "0.0.1"), ORDER_UNORDERED);
 }
 
-static void two_cpus_with_ticks_between_them_are_in_order(void **state G_GNUC_UNUSED)
+static void two_cpus_with_ticks_between_them_are_in_order(void **)
 {
 	g_autoptr(Scene) scene = two_lanes();
 
@@ -47,7 +47,7 @@ static void two_cpus_with_ticks_between_them_are_in_order(void **state G_GNUC_UN
 	assert_int_equal(order_between(scene, "1.0.2", "0.0.1"), ORDER_AFTER);
 }
 
-static void one_cpu_is_in_order_between_the_same_ticks(void **state G_GNUC_UNUSED)
+static void one_cpu_is_in_order_between_the_same_ticks(void **)
 {
 	g_autoptr(Scene) scene = two_lanes();
 

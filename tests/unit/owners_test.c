@@ -25,7 +25,7 @@ static Scene *two_threads_and_kernel(void)
 	return scene;
 }
 
-static void each_run_goes_to_the_thread_that_had_the_cpu(void **state G_GNUC_UNUSED)
+static void each_run_goes_to_the_thread_that_had_the_cpu(void **)
 {
 	g_autoptr(Scene) scene = two_threads();
 
@@ -36,7 +36,7 @@ static void each_run_goes_to_the_thread_that_had_the_cpu(void **state G_GNUC_UNU
 	scene_expect(scene, "@7 1000 1001 @8 1000 1002 @7 1000 1001");
 }
 
-static void a_run_that_fits_two_owners_is_a_gap_in_both(void **state G_GNUC_UNUSED)
+static void a_run_that_fits_two_owners_is_a_gap_in_both(void **)
 {
 	g_autoptr(Scene) scene = two_threads();
 
@@ -46,7 +46,7 @@ static void a_run_that_fits_two_owners_is_a_gap_in_both(void **state G_GNUC_UNUS
 }
 
 /* Both overflows end at MTC 70 of its turn, and thread 8 has run from period 150 on. */
-static void an_overflow_that_may_hide_a_turn_of_the_mtc_leaves_time_open(void **state G_GNUC_UNUSED)
+static void an_overflow_that_may_hide_a_turn_of_the_mtc_leaves_time_open(void **)
 {
 	g_autoptr(Scene) brief = two_threads();
 	g_autoptr(Scene) lasting = two_threads();
@@ -60,7 +60,7 @@ static void an_overflow_that_may_hide_a_turn_of_the_mtc_leaves_time_open(void **
 	scene_expect(lasting, "@7 [overflow] [owner unknown] @8 [owner unknown]");
 }
 
-static void a_run_that_outlasts_the_doubt_has_its_owner(void **state G_GNUC_UNUSED)
+static void a_run_that_outlasts_the_doubt_has_its_owner(void **)
 {
 	g_autoptr(Scene) scene = two_threads();
 
@@ -69,7 +69,7 @@ static void a_run_that_outlasts_the_doubt_has_its_owner(void **state G_GNUC_UNUS
 	scene_expect(scene, "@8 1000 1002");
 }
 
-static void the_idle_thread_runs_no_user_code(void **state G_GNUC_UNUSED)
+static void the_idle_thread_runs_no_user_code(void **)
 {
 	g_autoptr(Scene) scene = two_threads();
 
@@ -79,7 +79,7 @@ static void the_idle_thread_runs_no_user_code(void **state G_GNUC_UNUSED)
 	scene_expect(scene, "@8 1000 1002");
 }
 
-static void a_break_in_the_chain_of_switches_leaves_the_owner_unknown(void **state G_GNUC_UNUSED)
+static void a_break_in_the_chain_of_switches_leaves_the_owner_unknown(void **)
 {
 	g_autoptr(Scene) scene = two_threads();
 
@@ -88,7 +88,7 @@ static void a_break_in_the_chain_of_switches_leaves_the_owner_unknown(void **sta
 	scene_expect(scene, "[owner unknown] @9 [owner unknown] @8 1000 1002");
 }
 
-static void a_thread_that_loses_a_turn_has_a_gap_when_it_alone_is_selected(void **state G_GNUC_UNUSED)
+static void a_thread_that_loses_a_turn_has_a_gap_when_it_alone_is_selected(void **)
 {
 	g_autoptr(Scene) scene = two_threads();
 
@@ -110,7 +110,7 @@ static void a_thread_that_loses_a_turn_has_a_gap_when_it_alone_is_selected(void 
 	}
 }
 
-static void a_recorded_loss_hides_the_owner_only_while_it_lasts(void **state G_GNUC_UNUSED)
+static void a_recorded_loss_hides_the_owner_only_while_it_lasts(void **)
 {
 	g_autoptr(Scene) scene = two_threads();
 
@@ -121,7 +121,7 @@ static void a_recorded_loss_hides_the_owner_only_while_it_lasts(void **state G_G
 	scene_expect(scene, "@7 1000 1001 [owner unknown] @-1 [owner unknown] @8 [owner unknown] 1000 1002");
 }
 
-static void with_kernel_trace_the_owner_changes_at_the_stack_switch(void **state G_GNUC_UNUSED)
+static void with_kernel_trace_the_owner_changes_at_the_stack_switch(void **)
 {
 	g_autoptr(Scene) scene = two_threads_and_kernel();
 
@@ -131,7 +131,7 @@ static void with_kernel_trace_the_owner_changes_at_the_stack_switch(void **state
 	scene_expect(scene, "@7 1000 1001 k0 @8 k7 k5 k8 1000 [interrupt]");
 }
 
-static void switches_within_one_period_pair_in_order(void **state G_GNUC_UNUSED)
+static void switches_within_one_period_pair_in_order(void **)
 {
 	g_autoptr(Scene) scene = two_threads_and_kernel();
 
@@ -142,7 +142,7 @@ static void switches_within_one_period_pair_in_order(void **state G_GNUC_UNUSED)
 	scene_expect(scene, "@7 1000 1001 k0 @9 k7 k5 k0 @8 k7 k5 k8 1000 [interrupt]");
 }
 
-static void a_trace_may_start_between_the_record_and_the_stack_switch(void **state G_GNUC_UNUSED)
+static void a_trace_may_start_between_the_record_and_the_stack_switch(void **)
 {
 	g_autoptr(Scene) scene = two_threads_and_kernel();
 
@@ -152,7 +152,7 @@ static void a_trace_may_start_between_the_record_and_the_stack_switch(void **sta
 	scene_expect(scene, "@7 k0 @8 k7 k5 k8 1000 [interrupt]");
 }
 
-static void a_stack_switch_without_a_record_has_no_owner(void **state G_GNUC_UNUSED)
+static void a_stack_switch_without_a_record_has_no_owner(void **)
 {
 	g_autoptr(Scene) scene = two_threads_and_kernel();
 
@@ -162,7 +162,7 @@ static void a_stack_switch_without_a_record_has_no_owner(void **state G_GNUC_UNU
 }
 
 /* The hardware compares addresses alone, so one process's call can answer another's return. */
-static void the_return_stack_is_the_cpus_and_the_code_is_the_threads(void **state G_GNUC_UNUSED)
+static void the_return_stack_is_the_cpus_and_the_code_is_the_threads(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code("e803000000 90 0f05 0f05 c3");
 
@@ -172,7 +172,7 @@ static void the_return_stack_is_the_cpus_and_the_code_is_the_threads(void **stat
 	scene_expect(scene, "@7 1000 1008 @8 100a 1005");
 }
 
-static void code_at_one_address_is_chosen_by_time(void **state G_GNUC_UNUSED)
+static void code_at_one_address_is_chosen_by_time(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code("90 0f05");
 
@@ -181,7 +181,7 @@ static void code_at_one_address_is_chosen_by_time(void **state G_GNUC_UNUSED)
 	scene_expect(scene, "@7 1000 1001 [missing code] 1000 1002");
 }
 
-static void code_mapped_just_before_it_runs_is_found(void **state G_GNUC_UNUSED)
+static void code_mapped_just_before_it_runs_is_found(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code("90 0f05");
 
@@ -190,7 +190,7 @@ static void code_mapped_just_before_it_runs_is_found(void **state G_GNUC_UNUSED)
 	scene_expect(scene, "@7 2000 2002");
 }
 
-static void a_patch_takes_effect_in_a_running_loop(void **state G_GNUC_UNUSED)
+static void a_patch_takes_effect_in_a_running_loop(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code("90 6690 90 75fa 0f05");
 	struct code_record patch = { 7, 0x1001, "", { (const uint8_t *)"\xeb\x01", 2 } };
@@ -200,7 +200,7 @@ static void a_patch_takes_effect_in_a_running_loop(void **state G_GNUC_UNUSED)
 	scene_expect(scene, "@7 1000 1001 1003 1004 1000 1001 1003 1004 1000 1001 1004 1006");
 }
 
-static void a_child_has_its_parents_code_until_it_calls_exec(void **state G_GNUC_UNUSED)
+static void a_child_has_its_parents_code_until_it_calls_exec(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code("90 0f05");
 
@@ -212,7 +212,7 @@ static void a_child_has_its_parents_code_until_it_calls_exec(void **state G_GNUC
 	scene_expect(scene, "@8 1000 1001 [missing code]");
 }
 
-static void a_mapping_at_time_zero_comes_first_when_the_clocks_zero_wraps(void **state G_GNUC_UNUSED)
+static void a_mapping_at_time_zero_comes_first_when_the_clocks_zero_wraps(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code("90 0f05");
 
@@ -224,7 +224,7 @@ static void a_mapping_at_time_zero_comes_first_when_the_clocks_zero_wraps(void *
 }
 
 /* Broadwell has no MTC: time comes only with a PSB. */
-static void without_mtc_a_run_near_a_switch_has_no_owner(void **state G_GNUC_UNUSED)
+static void without_mtc_a_run_near_a_switch_has_no_owner(void **)
 {
 	g_autoptr(Scene) scene = two_threads();
 
@@ -236,7 +236,7 @@ static void without_mtc_a_run_near_a_switch_has_no_owner(void **state G_GNUC_UNU
 	scene_expect(scene, "@7 1000 1001 [owner unknown] @8 [owner unknown] 1000 1002");
 }
 
-static void dropped_mtcs_and_a_sleep_leave_the_owners_right(void **state G_GNUC_UNUSED)
+static void dropped_mtcs_and_a_sleep_leave_the_owners_right(void **)
 {
 	g_autoptr(Scene) scene = two_threads();
 
@@ -247,7 +247,7 @@ static void dropped_mtcs_and_a_sleep_leave_the_owners_right(void **state G_GNUC_
 	scene_expect(scene, "@7 1000 1001 @8 1000 1002 @7 1000 1001");
 }
 
-static void the_owner_outlasts_a_stop_and_start_in_the_kernel(void **state G_GNUC_UNUSED)
+static void the_owner_outlasts_a_stop_and_start_in_the_kernel(void **)
 {
 	g_autoptr(Scene) scene = two_threads_and_kernel();
 
@@ -258,7 +258,7 @@ static void the_owner_outlasts_a_stop_and_start_in_the_kernel(void **state G_GNU
 }
 
 /* Thread 7 would not have been traced past its record, except on the way to a stack switch. */
-static void a_tasks_trace_that_stops_without_a_switch_is_the_new_threads(void **state G_GNUC_UNUSED)
+static void a_tasks_trace_that_stops_without_a_switch_is_the_new_threads(void **)
 {
 	for (int known = 0; known < 2; known++) {
 		g_autoptr(Scene) scene = two_threads_and_kernel();
@@ -277,7 +277,7 @@ static void a_tasks_trace_that_stops_without_a_switch_is_the_new_threads(void **
 }
 
 /* Where the run has no owner, neither has the interrupt that ends it. */
-static void a_switch_before_the_recorders_own_gap_is_over_after_it(void **state G_GNUC_UNUSED)
+static void a_switch_before_the_recorders_own_gap_is_over_after_it(void **)
 {
 	for (int own = 0; own < 2; own++) {
 		g_autoptr(Scene) scene = two_threads_and_kernel();

@@ -122,7 +122,7 @@ static void example_decodes_as_read_by_eye(void **state)
 }
 
 /* libipt 2.0.5 knows neither Raptor Lake nor that it sends a PGD after an overflow (APL11). */
-static void errata_apply_to_models_newer_than_libipt(void **state G_GNUC_UNUSED)
+static void errata_apply_to_models_newer_than_libipt(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code(NOPS);
 
@@ -132,7 +132,7 @@ static void errata_apply_to_models_newer_than_libipt(void **state G_GNUC_UNUSED)
 	scene_expect(scene, "@7 [overflow] 1004");
 }
 
-static void errata_include_all_that_libipt_knows(void **state G_GNUC_UNUSED)
+static void errata_include_all_that_libipt_knows(void **)
 {
 	int known = 0;
 
@@ -148,7 +148,7 @@ static void errata_include_all_that_libipt_knows(void **state G_GNUC_UNUSED)
 	assert_true(known > 20);
 }
 
-static void a_tip_that_may_be_deferred_is_no_place_to_resume(void **state G_GNUC_UNUSED)
+static void a_tip_that_may_be_deferred_is_no_place_to_resume(void **)
 {
 	/* Goldmont, Alder Lake N, Lakefield, and one that is yet to come. */
 	static const uint8_t models[] = { 0x5c, 0xbe, 0x8a, 0xfe };
@@ -162,7 +162,7 @@ static void a_tip_that_may_be_deferred_is_no_place_to_resume(void **state G_GNUC
 	}
 }
 
-static void skipped_bytes_are_reported(void **state G_GNUC_UNUSED)
+static void skipped_bytes_are_reported(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code(NOPS);
 
@@ -171,7 +171,7 @@ static void skipped_bytes_are_reported(void **state G_GNUC_UNUSED)
 	assert_int_equal(scene->statistics.skipped_bytes, 5);
 }
 
-static void a_loss_is_told_apart_from_an_overflow(void **state G_GNUC_UNUSED)
+static void a_loss_is_told_apart_from_an_overflow(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code(LOOPS);
 
@@ -193,7 +193,7 @@ static uint64_t gaps_between(Workers *workers, uint64_t from_tsc, uint64_t to_ts
 	return gaps;
 }
 
-static void a_loss_that_cuts_a_run_short_is_one_gap(void **state G_GNUC_UNUSED)
+static void a_loss_that_cuts_a_run_short_is_one_gap(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code(LOOPS);
 
@@ -209,7 +209,7 @@ static void a_loss_that_cuts_a_run_short_is_one_gap(void **state G_GNUC_UNUSED)
 	assert_int_equal(gaps_between(workers, 151, 1000), 1);
 }
 
-static void a_flush_continues_without_a_psb_and_shows_its_pause(void **state G_GNUC_UNUSED)
+static void a_flush_continues_without_a_psb_and_shows_its_pause(void **)
 {
 	g_autoptr(Scene) scene = scene_with_code(ONE_CALL);
 

@@ -22,7 +22,7 @@ static struct tsc_parameters refined(int32_t change)
 	return next;
 }
 
-static void stamps_on_both_sides_of_a_refinement_convert(G_GNUC_UNUSED void **state)
+static void stamps_on_both_sides_of_a_refinement_convert(void **)
 {
 	static const int32_t changes[] = { 300, -300, 90000, -8000000 };
 
@@ -41,10 +41,10 @@ static void stamps_on_both_sides_of_a_refinement_convert(G_GNUC_UNUSED void **st
 	}
 }
 
-static void a_jump_is_no_refinement(G_GNUC_UNUSED void **state)
+static void a_jump_is_no_refinement(void **)
 {
 	struct conversion conversion = { .now = early };
-	struct tsc_parameters jumped = refined(300), none = { 0 };
+	struct tsc_parameters jumped = refined(300), none = {};
 
 	jumped.time_zero += NS_PER_MS;
 	assert_false(
@@ -63,7 +63,7 @@ static unsigned seconds_until_spent(struct cpu_budget *budget, uint64_t cpus)
 	return seconds;
 }
 
-static void a_burst_fits_the_budget_and_a_steady_excess_does_not(G_GNUC_UNUSED void **state)
+static void a_burst_fits_the_budget_and_a_steady_excess_does_not(void **)
 {
 	struct cpu_budget budget;
 

@@ -87,7 +87,7 @@ static void feed(struct cut *cut, const GByteArray *trace, size_t from, size_t t
 	cutter_feed(cut->cutter, (struct bytes){ trace->data + from, to - from }, NOW_TSC);
 }
 
-static void a_psb_is_found_at_every_alignment(G_GNUC_UNUSED void **state)
+static void a_psb_is_found_at_every_alignment(void **)
 {
 	g_autoptr(GByteArray) trace = segments(1);
 
@@ -288,7 +288,7 @@ static uint64_t own_segments_kept(uint64_t stop_tsc)
 }
 
 /* The last segment is unfinished, and so always kept. */
-static void of_the_recorders_own_switches_the_last_before_a_stop_is_kept(G_GNUC_UNUSED void **state)
+static void of_the_recorders_own_switches_the_last_before_a_stop_is_kept(void **)
 {
 	assert_int_equal(own_segments_kept(0), 1);
 	assert_int_equal(own_segments_kept(11000), 2);

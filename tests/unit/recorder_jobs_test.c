@@ -12,13 +12,13 @@
 
 static GAsyncQueue *started, *permits;
 
-static void job_run(void *job, G_GNUC_UNUSED void *context)
+static void job_run(void *job, [[maybe_unused]] void *context)
 {
 	g_async_queue_push(started, job);
 	g_async_queue_pop(permits);
 }
 
-static void a_full_queue_refuses_only_its_own_key_and_only_for_a_while(G_GNUC_UNUSED void **state)
+static void a_full_queue_refuses_only_its_own_key_and_only_for_a_while(void **)
 {
 	JobPool *pool = job_pool_new(&(struct job_pool_options){ "test", 1, WAITING, .run = job_run });
 

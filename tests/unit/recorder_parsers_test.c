@@ -66,32 +66,32 @@ static struct error *jitdump_follow(struct jitdump *dump, const GByteArray *file
 	return err;
 }
 
-static void a_jitdump_read_while_it_is_written_gives_each_load_once(G_GNUC_UNUSED void **state)
+static void a_jitdump_read_while_it_is_written_gives_each_load_once(void **)
 {
 	g_autoptr(GByteArray) file = jitdump_file();
 	g_autoptr(GString) seen = g_string_new(NULL);
-	struct jitdump dump = { 0 };
+	struct jitdump dump = {};
 
 	for (size_t size = 0; size <= file->len; size++)
 		assert_null(jitdump_follow(&dump, file, size, seen));
 	assert_string_equal(seen->str, "f 100=abc; [jit] 200=de; ");
 }
 
-static void a_jitdump_record_without_a_size_is_refused(G_GNUC_UNUSED void **state)
+static void a_jitdump_record_without_a_size_is_refused(void **)
 {
 	g_autoptr(GByteArray) file = jitdump_file();
 	g_autoptr(GString) seen = g_string_new(NULL);
 
 	append_words(file, (uint64_t[]){ 0, 0 }, 2);
 
-	struct error *err = jitdump_follow(&(struct jitdump){ 0 }, file, file->len, seen);
+	struct error *err = jitdump_follow(&(struct jitdump){}, file, file->len, seen);
 
 	assert_non_null(err);
 	assert_string_equal(err->message, "a record has the impossible size 0");
 	error_free(err);
 }
 
-static void a_checkpoint_holds_only_what_is_still_there(G_GNUC_UNUSED void **state)
+static void a_checkpoint_holds_only_what_is_still_there(void **)
 {
 	g_autoptr(GString) seen = g_string_new(NULL);
 	AddressSpace *space = address_space_new();
@@ -107,7 +107,7 @@ static void a_checkpoint_holds_only_what_is_still_there(G_GNUC_UNUSED void **sta
 				       "map 130+70 of 1 at 30; f 118=ab; f 122=ef;  118=X; ");
 }
 
-static void kallsyms_gives_the_kernel_modules_and_generated_code(G_GNUC_UNUSED void **state)
+static void kallsyms_gives_the_kernel_modules_and_generated_code(void **)
 {
 	g_autoptr(GString) seen = g_string_new(NULL);
 	struct kallsyms kallsyms = kallsyms_parse(bytes_of_text("0000000000001000 A cpu_debug_store\n"
@@ -133,7 +133,7 @@ static void kallsyms_gives_the_kernel_modules_and_generated_code(G_GNUC_UNUSED v
 	kallsyms_clear(&kallsyms);
 }
 
-static void hidden_addresses_give_no_code(G_GNUC_UNUSED void **state)
+static void hidden_addresses_give_no_code(void **)
 {
 	struct kallsyms kallsyms =
 		kallsyms_parse(bytes_of_text("0000000000000000 T _stext\n0000000000000000 T _etext\n"));
@@ -154,7 +154,7 @@ static size_t debug_sections(Elf *elf)
 	return count;
 }
 
-static void a_file_without_its_debug_ranges_keeps_its_code_and_names(G_GNUC_UNUSED void **state)
+static void a_file_without_its_debug_ranges_keeps_its_code_and_names(void **)
 {
 	AUTO_FD fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	g_autoptr(Elf) whole = elf_file_open(fd);
@@ -179,7 +179,7 @@ static void a_file_without_its_debug_ranges_keeps_its_code_and_names(G_GNUC_UNUS
 	assert_int_equal(elf_build_id(lean).size, 20);
 }
 
-static void thunk_pages_are_found_from_the_branches_to_them(G_GNUC_UNUSED void **state)
+static void thunk_pages_are_found_from_the_branches_to_them(void **)
 {
 	static const uint8_t code[] = {
 		0xe8, 0x1b, 0x10, 0x00, 0x3f, /* call 0xffffffffc0001020 */
@@ -208,7 +208,7 @@ static uint64_t after_ns_with(const char *flags)
 	return options->after_ns;
 }
 
-static void overwriting_waits_after_a_trigger_only_if_asked(G_GNUC_UNUSED void **state)
+static void overwriting_waits_after_a_trigger_only_if_asked(void **)
 {
 	assert_int_equal(after_ns_with("--user"), 100000000);
 	assert_int_equal(after_ns_with("--overwrite"), 0);
@@ -216,14 +216,14 @@ static void overwriting_waits_after_a_trigger_only_if_asked(G_GNUC_UNUSED void *
 }
 
 /* Offsets, sizes and flags like those that a reader finds after a stall. */
-static void a_short_record_after_a_truncation_is_a_loss_too(G_GNUC_UNUSED void **state)
+static void a_short_record_after_a_truncation_is_a_loss_too(void **)
 {
 	static const uint64_t records[][3] = { { 0x80c0, 0x2000, 0 },
 					       { 0xa0c0, 0x1f40, PERF_AUX_FLAG_TRUNCATED },
 					       { 0xc000, 0xf0, 0 },
 					       { 0xc0f0, 0x2000, 0 },
 					       { 0xe0f0, 0xa70, 0 } };
-	struct aux_record record = { 0 };
+	struct aux_record record = {};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(records); i++) {
 		record = aux_record_read((struct bytes){ (const uint8_t *)records[i], sizeof(records[i]) },

@@ -62,12 +62,12 @@ static void overrun(bool during_checkpoint)
 	assert_true(has_room);
 }
 
-static void a_ring_that_one_span_filled_goes_on(G_GNUC_UNUSED void **state)
+static void a_ring_that_one_span_filled_goes_on(void **)
 {
 	overrun(false);
 }
 
-static void a_ring_that_filled_during_a_checkpoint_goes_on(G_GNUC_UNUSED void **state)
+static void a_ring_that_filled_during_a_checkpoint_goes_on(void **)
 {
 	overrun(true);
 }
@@ -124,7 +124,7 @@ int unlinkat(int folder_fd, const char *path, int flags)
 	return (int)syscall(SYS_unlinkat, folder_fd, path, flags);
 }
 
-static void writers_go_on_while_a_deletion_hangs(G_GNUC_UNUSED void **state)
+static void writers_go_on_while_a_deletion_hangs(void **)
 {
 	struct scene scene = scene_new();
 	g_autoptr(GAsyncQueue) queue = g_async_queue_new();
@@ -163,7 +163,7 @@ static uint64_t chunks_count(const Pin *pin, enum stream_kind kind)
 	return count;
 }
 
-static void a_pin_keeps_its_trace_and_gets_late_code_through_any_wraps(G_GNUC_UNUSED void **state)
+static void a_pin_keeps_its_trace_and_gets_late_code_through_any_wraps(void **)
 {
 	struct scene scene = scene_new();
 	g_autoptr(GBytes) code = g_bytes_new_static("late", 4);

@@ -20,7 +20,7 @@ static size_t taken_bytes(Shelf *shelf, const void *key)
 	return array ? array->len : 0;
 }
 
-static void a_full_shelf_drops_the_oldest(void **state G_GNUC_UNUSED)
+static void a_full_shelf_drops_the_oldest(void **)
 {
 	g_autoptr(Shelf) shelf = shelf_new(25000);
 	char keys[4];
@@ -50,7 +50,7 @@ static int32_t turn_tid(uint32_t lane, size_t turn)
 }
 
 /* The pages of this schedule are more than the decoder keeps, and are asked for in no order. */
-static void owners_are_right_after_their_pages_were_dropped(void **state G_GNUC_UNUSED)
+static void owners_are_right_after_their_pages_were_dropped(void **)
 {
 	g_autoptr(Scene) scene = scene_new();
 	g_autoptr(GArray) slices = g_array_new(FALSE, FALSE, sizeof(struct slice));
@@ -78,7 +78,7 @@ static void owners_are_right_after_their_pages_were_dropped(void **state G_GNUC_
 }
 
 /* Something else lies after every second chunk, and the last comes after a missing one. */
-static void chunks_that_lie_apart_share_a_member(void **state G_GNUC_UNUSED)
+static void chunks_that_lie_apart_share_a_member(void **)
 {
 	static const uint8_t sequences[] = { 0, 1, 2, 3, 4, 6 };
 	struct chunk chunks[sizeof(sequences)];
@@ -99,7 +99,7 @@ static void chunks_that_lie_apart_share_a_member(void **state G_GNUC_UNUSED)
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", bundle_fd);
 	g_autoptr(Bundle) bundle = NULL;
 
-	packer_add(packer, chunks_fd, chunks, sizeof(sequences), (struct content_id){ 0 });
+	packer_add(packer, chunks_fd, chunks, sizeof(sequences), (struct content_id){});
 	assert_null(packer_write(packer, bundle_fd));
 	assert_null(bundle_open(path, &bundle));
 	assert_int_equal(bundle_manifest(bundle)->members->len, 2);

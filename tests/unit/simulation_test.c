@@ -57,11 +57,10 @@ static void write_program(struct cpu *cpu)
 {
 	static const char *const plain[] = { "90",     "4889c3", "0f1f440000", "48b8e8c3ffe0eb000f05",
 					     "c5f877", "f3a4",	 "f30f1efa" };
-	static const char *const others[] = {
-		[OP_BRANCH] = "0f8500000000", [OP_JUMP] = "e900000000",	     [OP_CALL] = "e800000000",
-		[OP_RETURN] = "c3",	      [OP_JUMP_INDIRECT] = "3effe0", [OP_CALL_INDIRECT] = "41ff5508",
-		[OP_SYSCALL] = "0f05"
-	};
+	static const char *const others[] = { [OP_BRANCH] = "0f8500000000",  [OP_JUMP] = "e900000000",
+					      [OP_CALL] = "e800000000",	     [OP_RETURN] = "c3",
+					      [OP_JUMP_INDIRECT] = "3effe0", [OP_CALL_INDIRECT] = "41ff5508",
+					      [OP_SYSCALL] = "0f05" };
 	static const enum op mix[] = { OP_BRANCH, OP_BRANCH,	    OP_BRANCH,	      OP_BRANCH,
 				       OP_JUMP,	  OP_CALL,	    OP_CALL,	      OP_RETURN,
 				       OP_RETURN, OP_JUMP_INDIRECT, OP_CALL_INDIRECT, OP_SYSCALL };
@@ -268,7 +267,7 @@ static double check_decoding(struct cpu *cpu, enum engine engine)
 	size_t steps = 0, sketched_steps = 0;
 	const Trace *trace = scene_open(cpu->scene);
 	g_autoptr(Decoder) decoder = decoder_new(trace);
-	struct flow flow = { 0 };
+	struct flow flow = {};
 	struct check check = { .executed = cpu->executed, .flow = &flow };
 	struct unit unit;
 
@@ -318,7 +317,7 @@ static double simulate(uint32_t seed, bool common)
 	return check_decoding(&cpu, ENGINE_WALKER);
 }
 
-static void random_programs_decode_to_what_ran_and_when(void **state G_GNUC_UNUSED)
+static void random_programs_decode_to_what_ran_and_when(void **)
 {
 	for (uint32_t seed = 0; seed < SEEDS; seed++)
 		simulate(seed, false);
@@ -328,7 +327,7 @@ static void random_programs_decode_to_what_ran_and_when(void **state G_GNUC_UNUS
  * Sketches that never fitted would give the right result too, only slowly. They leave out the way to each
  * interrupt and system call, of which these programs have a great many.
  */
-static void sketches_do_most_of_the_walking(void **state G_GNUC_UNUSED)
+static void sketches_do_most_of_the_walking(void **)
 {
 	double shares = 0;
 

@@ -14,7 +14,7 @@ static int number_compare(const void *a, const void *b)
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-static void rows_come_out_in_order_however_many_runs_there_are(void **state G_GNUC_UNUSED)
+static void rows_come_out_in_order_however_many_runs_there_are(void **)
 {
 	static const size_t rows_in_memory[] = { 1, 7, PRIME - 1, PRIME, PRIME + 1 };
 
@@ -31,7 +31,7 @@ static void rows_come_out_in_order_however_many_runs_there_are(void **state G_GN
 	}
 }
 
-static void no_rows_give_none(void **state G_GNUC_UNUSED)
+static void no_rows_give_none(void **)
 {
 	g_autoptr(Sorter) sorter = sorter_new(1, 1, number_compare);
 

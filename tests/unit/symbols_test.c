@@ -117,7 +117,7 @@ static void expect_search(const World *world, const char *text, const char *expe
 	assert_string_equal(answer, expected);
 }
 
-static void c_functions_are_found_as_people_type_them(void **state G_GNUC_UNUSED)
+static void c_functions_are_found_as_people_type_them(void **)
 {
 	g_auto(World) world = world_of("named");
 
@@ -132,7 +132,7 @@ static void c_functions_are_found_as_people_type_them(void **state G_GNUC_UNUSED
 	assert_ptr_equal(the_function(&world, "__holds"), the_function(&world, "holds_inlines"));
 }
 
-static void cxx_functions_are_found_with_or_without_their_trimmings(void **state G_GNUC_UNUSED)
+static void cxx_functions_are_found_with_or_without_their_trimmings(void **)
 {
 	g_auto(World) world = world_of("named-cxx");
 
@@ -163,7 +163,7 @@ static unsigned int line_of(const char *words)
 	return line;
 }
 
-static void a_line_or_an_offset_names_the_function_that_holds_it(void **state G_GNUC_UNUSED)
+static void a_line_or_an_offset_names_the_function_that_holds_it(void **)
 {
 	g_auto(World) world = world_of("named");
 	const struct function *parent = the_function(&world, "has_cold_part");
@@ -180,7 +180,7 @@ static void a_line_or_an_offset_names_the_function_that_holds_it(void **state G_
 	error_free(err);
 }
 
-static void cold_parts_and_plt_entries_are_marked(void **state G_GNUC_UNUSED)
+static void cold_parts_and_plt_entries_are_marked(void **)
 {
 	g_auto(World) world = world_of("named");
 	const struct function *cold = the_function(&world, "has_cold_part.cold");
@@ -197,7 +197,7 @@ static void hide_section(GByteArray *file, const char *name)
 		*at = '_';
 }
 
-static void unwind_information_tells_a_stripped_cold_part(void **state G_GNUC_UNUSED)
+static void unwind_information_tells_a_stripped_cold_part(void **)
 {
 	g_auto(World) named = world_of("named");
 	g_autoptr(GByteArray) file = read_program("named");
@@ -215,7 +215,7 @@ static void unwind_information_tells_a_stripped_cold_part(void **state G_GNUC_UN
 			 FUNCTION_UNNAMED | FUNCTION_UNBOUNDED);
 }
 
-static void copies_of_a_file_share_their_functions(void **state G_GNUC_UNUSED)
+static void copies_of_a_file_share_their_functions(void **)
 {
 	g_autoptr(GByteArray) file = read_program("named");
 	Scene *scene = scene_with_code("90");
@@ -267,7 +267,7 @@ static World world_with_kernel(void)
 	return world_open(scene);
 }
 
-static void the_kernel_is_named_from_kallsyms(void **state G_GNUC_UNUSED)
+static void the_kernel_is_named_from_kallsyms(void **)
 {
 	g_auto(World) world = world_with_kernel();
 	const struct function *schedule = function_at(&world, KERNEL),
@@ -285,7 +285,7 @@ static void the_kernel_is_named_from_kallsyms(void **state G_GNUC_UNUSED)
 }
 
 /* A program stands in for vmlinux: its text is the kernel's, at another address than it was linked for. */
-static void a_moved_kernel_gets_its_lines_from_a_debug_file(void **state G_GNUC_UNUSED)
+static void a_moved_kernel_gets_its_lines_from_a_debug_file(void **)
 {
 	static const char kallsyms[] = "ffffffff81000000 T _stext\n";
 	g_auto(World) named = world_of("named");
@@ -316,7 +316,7 @@ static void a_moved_kernel_gets_its_lines_from_a_debug_file(void **state G_GNUC_
 	assert_int_equal(g_array_index(frames, struct source_frame, 0).line, line_of("fputs(text"));
 }
 
-static void generated_code_has_the_name_that_it_came_with(void **state G_GNUC_UNUSED)
+static void generated_code_has_the_name_that_it_came_with(void **)
 {
 	g_auto(World) world = world_with_kernel();
 	const struct function *bpf = function_at(&world, KERNEL + 2 * IMAGE_STRIDE + 1),
@@ -342,7 +342,7 @@ static void damage(GByteArray *file, GRand *random)
 		g_byte_array_set_size(file, g_rand_int_range(random, 0x1400, file->len));
 }
 
-static void a_damaged_file_still_gives_a_function_that_holds_each_address(void **state G_GNUC_UNUSED)
+static void a_damaged_file_still_gives_a_function_that_holds_each_address(void **)
 {
 	enum {
 		COPIES = 400,
@@ -381,7 +381,7 @@ static void a_damaged_file_still_gives_a_function_that_holds_each_address(void *
 }
 
 /* The symbols come out of order, with addresses that differ in every digit of the sort. */
-static void a_symbol_with_another_inside_is_not_solid(void **state G_GNUC_UNUSED)
+static void a_symbol_with_another_inside_is_not_solid(void **)
 {
 	const uint64_t high = 0xffff812345678000;
 	const struct symbol symbols[] = {

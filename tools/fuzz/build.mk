@@ -1,7 +1,7 @@
 # The fuzzers need clang, and code that was built for them: `make fuzz` makes both in a folder of its own.
 FUZZERS := $(patsubst tools/fuzz/targets/%.c,$(BUILD)/fuzz/%,$(wildcard tools/fuzz/targets/*.c))
 # The check that is left out objects to NULL + 0, which is the end of any empty array.
-ASAN_SETTINGS = BUILD=$(BUILD)/asan CC=clang SANITIZE=address,undefined \
+ASAN_SETTINGS = BUILD=$(BUILD)/asan CC=clang-22 SANITIZE=address,undefined \
 	CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow -w'
 FUZZ_SECONDS ?= 600
 

@@ -3,7 +3,6 @@
  * It owes nothing to PT, so it is the truth that decoded traces are held against.
  */
 #include <err.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 # The virtual PT machine. Its parts run inside QEMU or the guest, so they are never sanitized.
-VM_COMPILE = $(CC) $(PROJECT_CPPFLAGS) -std=gnu11 -Wall -Wextra -Werror -O2 -g
+VM_COMPILE = $(CC) $(PROJECT_CPPFLAGS) -std=gnu23 -Wall -Wextra -Werror -O2 -g
 
 .PHONY: vm
 vm: $(BUILD)/vm/intel-pt.so $(BUILD)/vm/pt-overflow $(BUILD)/vm/tsc-khz

@@ -75,7 +75,7 @@ static ElfFile *debug_file(Binary *binary)
 
 static GArray *kernel_table(struct shelf *shelf, Content *text)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&shelf->lock);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shelf->lock);
 	GArray *table = g_hash_table_lookup(shelf->kernel_tables, text);
 
 	if (!table) {
@@ -246,7 +246,7 @@ static const struct function *function_at(Binary *binary, uint64_t address)
 
 const struct function *binary_function(Binary *binary, uint64_t offset)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = enter(binary);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = enter(binary);
 	uint64_t address;
 	const struct function *function =
 		address_of(binary, offset, &address) ? function_at(binary, address) : NULL;
@@ -260,14 +260,14 @@ const struct function *binary_function(Binary *binary, uint64_t offset)
 
 const GArray *binary_table(Binary *binary)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = enter(binary);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = enter(binary);
 
 	return binary->table;
 }
 
 const struct function *binary_function_of(Binary *binary, const struct symbol *symbol)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = enter(binary);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = enter(binary);
 
 	return function_of(binary, symbol);
 }
@@ -281,7 +281,7 @@ static bool measure_slide(Binary *binary)
 
 	if (!start || !offset_of(binary, start->address, &offset) || !debug_file(binary))
 		return false;
-	for (struct section section = { 0 }; elf_file_next(binary->debug_file, &section);) {
+	for (struct section section = {}; elf_file_next(binary->debug_file, &section);) {
 		if (strcmp(section.name, ".text") == 0) {
 			binary->slide = start->address - section.header.sh_addr;
 			return true;
@@ -317,7 +317,7 @@ static Source *source_of(Binary *binary)
 
 void binary_source(Binary *binary, uint64_t offset, GArray *out)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = enter(binary);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = enter(binary);
 	uint64_t address;
 
 	if (source_of(binary) && address_of(binary, offset, &address))
@@ -326,7 +326,7 @@ void binary_source(Binary *binary, uint64_t offset, GArray *out)
 
 uint32_t binary_functions_at(Binary *binary, const char *file, uint32_t line, GPtrArray *out)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = enter(binary);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = enter(binary);
 	g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	uint32_t found = source_of(binary) ? source_addresses(binary->source, file, line, addresses) : 0;
 

@@ -44,7 +44,7 @@ static ElfFile *open_path(const char *path)
 /* Takes `file`, and gives it back if it is the right one. */
 static ElfFile *checked(ElfFile *file, struct bytes build_id)
 {
-	struct bytes own = file ? elf_file_build_id(file) : (struct bytes){ 0 };
+	struct bytes own = file ? elf_file_build_id(file) : (struct bytes){};
 
 	if (own.size != build_id.size || memcmp(own.data, build_id.data, own.size) != 0)
 		g_clear_pointer(&file, elf_file_free);
@@ -67,7 +67,7 @@ static ElfFile *open_in_tree(const char *folder, struct bytes build_id)
 static void index_file(GHashTable *paths, const char *path)
 {
 	g_autoptr(ElfFile) file = open_path(path);
-	struct bytes build_id = file ? elf_file_build_id(file) : (struct bytes){ 0 };
+	struct bytes build_id = file ? elf_file_build_id(file) : (struct bytes){};
 	g_autoptr(GBytes) key = g_bytes_new(build_id.data, build_id.size);
 	struct section section;
 
@@ -100,7 +100,7 @@ static GHashTable *index_folders(char **folders)
 /* Any file under the folders, whatever it is called. */
 static ElfFile *open_anywhere(DebugFiles *files, struct bytes build_id)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&files->lock);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&files->lock);
 	g_autoptr(GBytes) key = g_bytes_new(build_id.data, build_id.size);
 
 	if (!files->paths)
@@ -119,7 +119,7 @@ static ElfFile *download(DebugFiles *files, struct bytes build_id)
 	if (!*(g_getenv(DEBUGINFOD_URLS_ENV_VAR) ?: ""))
 		return NULL;
 
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&files->lock);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&files->lock);
 	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
 	debuginfod_client *client = library ? LOAD(library, debuginfod_begin)() : NULL;
 

@@ -3,7 +3,6 @@
 #include <glib.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
-#include <stdbool.h>
 
 /* A symbol refers back to its own parts, so a short one can stand for gigabytes. */
 #define MAX_NAME_BYTES (64U << 10)

@@ -97,7 +97,7 @@ struct bytes elf_file_bytes(ElfFile *file, const struct section *section)
 {
 	Elf_Data *data = elf_file_data(file, section);
 
-	return data ? (struct bytes){ data->d_buf, data->d_size } : (struct bytes){ 0 };
+	return data ? (struct bytes){ data->d_buf, data->d_size } : (struct bytes){};
 }
 
 static const char *section_name(ElfFile *file, const GElf_Shdr *header)
@@ -133,7 +133,7 @@ bool elf_file_at(ElfFile *file, size_t index, struct section *out)
 
 bool elf_file_find(ElfFile *file, const char *name, struct section *out)
 {
-	for (*out = (struct section){ 0 }; elf_file_next(file, out);)
+	for (*out = (struct section){}; elf_file_next(file, out);)
 		if (out->header.sh_type != SHT_NOBITS && strcmp(out->name, name) == 0)
 			return true;
 	return false;
@@ -143,13 +143,13 @@ struct bytes elf_file_build_id(ElfFile *file)
 {
 	const void *id;
 
-	for (struct section section = { 0 }; elf_file_next(file, &section);)
+	for (struct section section = {}; elf_file_next(file, &section);)
 		if (section.header.sh_type == SHT_NOTE)
 			fetch(file, &section.header);
 
 	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
 
-	return size > 0 ? (struct bytes){ id, size } : (struct bytes){ 0 };
+	return size > 0 ? (struct bytes){ id, size } : (struct bytes){};
 }
 
 static bool translate(ElfFile *file, uint64_t value, bool to_address, uint64_t *out)

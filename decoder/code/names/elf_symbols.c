@@ -29,7 +29,7 @@ static GArray *code_sections(ElfFile *file)
 {
 	GArray *sections = table_new();
 
-	for (struct section section = { 0 }; elf_file_next(file, &section);) {
+	for (struct section section = {}; elf_file_next(file, &section);) {
 		struct symbol bounds = { .address = section.header.sh_addr,
 					 .end = section.header.sh_addr + section.header.sh_size };
 
@@ -124,13 +124,13 @@ static struct symbol resolver_at(struct linkage *linkage, uint64_t address)
 
 	const struct symbol *symbol = table_find(linkage->resolvers, address);
 
-	return symbol && symbol->address == address ? *symbol : (struct symbol){ 0 };
+	return symbol && symbol->address == address ? *symbol : (struct symbol){};
 }
 
 static void read_slots(struct linkage *linkage, const char *name)
 {
 	struct section section, symbols;
-	struct symbol_section source = { 0 };
+	struct symbol_section source = {};
 	GElf_Rela relocation;
 	Elf_Data *data =
 		elf_file_find(linkage->file, name, &section) ? elf_file_data(linkage->file, &section) : NULL;

@@ -1,7 +1,6 @@
 /* A place in the source as people type it: "parser.c:120", with as much of the path as they like. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Returns the FILE of FILE:LINE, or NULL for other text. Free it with g_free(). */

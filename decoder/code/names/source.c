@@ -34,7 +34,7 @@ static ElfFile *unlink_shared_file(ElfFile *file, DebugFiles *debug_files)
 {
 	ElfFile *shared = NULL;
 
-	for (struct section section = { 0 }; elf_file_next(file, &section);) {
+	for (struct section section = {}; elf_file_next(file, &section);) {
 		if (!strstr(section.name, "debugaltlink") && !strstr(section.name, "debug_sup"))
 			continue;
 

@@ -36,7 +36,7 @@ static gboolean key_equal(const void *a, const void *b)
 
 static Binary *binary_for(Symbols *symbols, const struct image *image, uint64_t bias)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&symbols->lock);
+	[[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&symbols->lock);
 	struct binary_key key = { .content = image && image->content ? (const void *)image->content : image };
 
 	if (image && image->symbols) {

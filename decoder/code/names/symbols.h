@@ -43,7 +43,7 @@ void symbols_free(Symbols *symbols);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbols, symbols_free)
 
 /* Fails if one of them cannot be read, which symbols_new() would pass over in silence. */
-MUST_CHECK struct error *debug_dirs_check(const GPtrArray *debug_dirs);
+[[nodiscard]] struct error *debug_dirs_check(const GPtrArray *debug_dirs);
 
 /* The function that holds `ip`; never NULL. It takes a lock and a search, so cache it by node or address. */
 const struct function *symbols_function(Symbols *symbols, const struct mapping *mapping, uint64_t ip);
@@ -91,4 +91,4 @@ void symbols_source(Symbols *symbols, const struct mapping *mapping, uint64_t ip
  * "parse.isra.0", count; cold parts and PLT entries count only when spelled out. If there is none, the
  * error's remedy offers the nearest name. It reads every image's table.
  */
-MUST_CHECK struct error *symbols_search(Symbols *symbols, const char *text, GPtrArray **out);
+[[nodiscard]] struct error *symbols_search(Symbols *symbols, const char *as_typed, GPtrArray **out);

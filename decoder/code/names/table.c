@@ -65,7 +65,7 @@ static size_t aliases_end(const struct symbol *symbols, size_t count, size_t fir
 /* One stable pass of a radix sort. */
 static void sort_by_digit(const struct symbol *from, size_t count, unsigned int shift, struct symbol *to)
 {
-	uint32_t starts[RADIX + 1] = { 0 };
+	uint32_t starts[RADIX + 1] = {};
 
 	for (size_t i = 0; i < count; i++)
 		starts[(from[i].address >> shift) % RADIX + 1]++;

@@ -7,8 +7,8 @@
 #include "decoder/threads/merge.h"
 
 /* Writes the selected time and lanes; with a choice of threads, nothing of any other thread. */
-MUST_CHECK struct error *cut_save(Workers *workers, Symbols *symbols, const struct selection *selection,
-				  const char *path);
+[[nodiscard]] struct error *cut_save(Workers *workers, Symbols *symbols, const struct selection *selection,
+				     const char *path);
 
 /* What follows is shared by the files of this folder. */
 struct cut {

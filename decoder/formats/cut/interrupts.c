@@ -52,7 +52,7 @@ static void take_arrival(struct borrowed *borrowed, uint64_t ip)
 void borrowed_take_span(struct borrowed *borrowed, const struct span *span)
 {
 	if (span->state == SPAN_GAP) {
-		*borrowed = (struct borrowed){ 0 };
+		*borrowed = (struct borrowed){};
 	} else if (span->event == EVENT_SWITCH) {
 		/* No thread is switched out in the middle of an interrupt's work. */
 		borrowed->known = true;

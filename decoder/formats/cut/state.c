@@ -67,7 +67,7 @@ static struct content_id copy_content(const struct copier *copier, Content *cont
 	const struct content_id *known = g_hash_table_lookup(copier->contents, content);
 
 	if (known || !content)
-		return known ? *known : (struct content_id){ 0 };
+		return known ? *known : (struct content_id){};
 
 	struct bytes bytes = content_read(content, 0, content_size(content));
 	g_autoptr(GByteArray) masked = is_symbols && copier->masks ? without_bpf_symbols(bytes) : NULL;

@@ -222,7 +222,7 @@ static void write_span(struct writer *writer, const struct flow *flow, const str
 		if (chosen)
 			write_part(writer, flow, span, &part);
 		else
-			*writer->current = (struct borrowed){ 0 };
+			*writer->current = (struct borrowed){};
 		if (is_last)
 			return;
 	}

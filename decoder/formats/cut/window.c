@@ -26,7 +26,7 @@ static void add_neighbour(const struct cut *cut, const struct chunk *chunk, uint
 			       .last_tsc = tsc,
 			       .gap = chunk->gap };
 
-	draft_add_pt_chunk(cut->draft, &empty, (struct bytes){ 0 });
+	draft_add_pt_chunk(cut->draft, &empty, (struct bytes){});
 }
 
 static void copy_trace(const struct cut *cut, const struct unit *first, const struct unit *last)

@@ -28,11 +28,11 @@ struct export_job {
 #define export_note(job, ...) g_ptr_array_add((job)->notes, g_strdup_printf(__VA_ARGS__))
 
 /* A failure to write stays in job->out. */
-MUST_CHECK struct error *export_perfetto(const struct export_job *job);
-MUST_CHECK struct error *export_chrome(const struct export_job *job);
-MUST_CHECK struct error *export_folded(const struct export_job *job);
-MUST_CHECK struct error *export_htr(const struct export_job *job);
+[[nodiscard]] struct error *export_perfetto(const struct export_job *job);
+[[nodiscard]] struct error *export_chrome(const struct export_job *job);
+[[nodiscard]] struct error *export_folded(const struct export_job *job);
+[[nodiscard]] struct error *export_htr(const struct export_job *job);
 
 /* Folders, which must be new or empty: for LLDB's `trace load PATH/trace.json`, and `perf script -i PATH`. */
-MUST_CHECK struct error *export_lldb(const struct export_job *job);
-MUST_CHECK struct error *export_perf(const struct export_job *job);
+[[nodiscard]] struct error *export_lldb(const struct export_job *job);
+[[nodiscard]] struct error *export_perf(const struct export_job *job);

@@ -78,7 +78,7 @@ static void forget_shortcut(Flames *flames, const struct flame *flame)
 	struct shortcut *shortcut = &flames->shortcuts[flame->shortcut];
 
 	if (shortcut->flame == flame)
-		*shortcut = (struct shortcut){ 0 };
+		*shortcut = (struct shortcut){};
 }
 
 static struct flame *find(const Flames *flames, struct flame *caller, const struct caption *name)

@@ -7,7 +7,7 @@
 typedef struct Folder Folder;
 
 /* `path` must be new or empty. */
-MUST_CHECK struct error *folder_create(const char *path, Folder **out);
+[[nodiscard]] struct error *folder_create(const char *path, Folder **out);
 void folder_free(Folder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folder, folder_free)
 
@@ -29,4 +29,4 @@ const char *folder_add_wrapped(Folder *folder, const struct image *image, uint64
 			       uint64_t size_bytes, uint64_t address);
 
 /* Hands over the first failure. */
-MUST_CHECK struct error *folder_finish(Folder *folder);
+[[nodiscard]] struct error *folder_finish(Folder *folder);

@@ -257,7 +257,7 @@ static void finish_run(struct htr *htr, struct hierarchy *hierarchy, size_t leve
 static struct block *block_of_item(struct htr *htr, struct hierarchy *hierarchy, const struct item *item)
 {
 	const struct block *last = layer_at(hierarchy, 0)->last;
-	struct block key = { 0 };
+	struct block key = {};
 
 	if (item->kind == ITEM_INSN) {
 		key.ip = item->ip;

@@ -195,7 +195,7 @@ static cJSON *add_object(cJSON *array)
 	return object;
 }
 
-static gboolean describe_module(void *key, void *value G_GNUC_UNUSED, void *modules)
+static gboolean describe_module(void *key, [[maybe_unused]] void *value, void *modules)
 {
 	const struct lldb_module *module = key;
 	const struct image *image = module->mapping.image;

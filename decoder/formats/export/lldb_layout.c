@@ -3,7 +3,7 @@
 #include "bundle/search.h"
 #include "decoder/code/names/elf_file.h"
 
-static int module_compare(const void *a, const void *b, void *context G_GNUC_UNUSED)
+static int module_compare(const void *a, const void *b, [[maybe_unused]] void *context)
 {
 	return COMPARE(((const struct lldb_module *)a)->start, ((const struct lldb_module *)b)->start);
 }

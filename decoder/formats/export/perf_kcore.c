@@ -131,7 +131,7 @@ void perf_sideband_write_kernel(struct perf_writer *writer, const Trace *trace, 
 	for (size_t i = 0; i < patches->len; i++)
 		write_patch(writer, g_array_index(patches, struct patch, i).code,
 			    g_array_index(patches, struct patch, i).tsc);
-	folder_append(writer->folder, "kcore_dir/modules", (struct bytes){ 0 });
+	folder_append(writer->folder, "kcore_dir/modules", (struct bytes){});
 	folder_add_elf(writer->folder, "kcore_dir/kcore", ET_CORE, (const struct elf_segment *)segments->data,
 		       segments->len);
 }

@@ -20,7 +20,7 @@ struct numbering {
 	uint64_t ended_at_root; /* where the callees of an `outer` frame begin */
 };
 
-static void open_call(struct stack_pass *pass G_GNUC_UNUSED, struct stack *stack, struct frame *frame)
+static void open_call(struct stack_pass *, struct stack *stack, struct frame *frame)
 {
 	struct numbering *numbering = stack->user = stack->user ?: g_new0(struct numbering, 1);
 
@@ -53,7 +53,7 @@ static void close_call(struct stack_pass *pass, struct stack *stack, struct fram
 					     frame->end, frame->kernel, frame->inferred, frame->continued });
 }
 
-static void finish_thread(struct stack_pass *pass G_GNUC_UNUSED, struct stack *stack)
+static void finish_thread(struct stack_pass *, struct stack *stack)
 {
 	g_free(stack->user);
 }

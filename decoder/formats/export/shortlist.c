@@ -35,7 +35,7 @@ void shortlist_clear(struct shortlist *list)
 
 static void raise_floor(struct shortlist *list)
 {
-	for (size_t class = class_of(list->floor_ns); list->kept > list->limit; class ++) {
+	for (size_t class = class_of(list->floor_ns); list->kept > list->limit; class++) {
 		list->kept -= list->kept_by_class[class];
 		list->floor_ns = class_floor_ns(class + 1);
 	}

@@ -12,7 +12,7 @@ struct Stretches {
 	GTree *lanes;
 };
 
-static int lane_compare(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+static int lane_compare(const void *a, const void *b, void *)
 {
 	return (a > b) - (a < b);
 }
@@ -75,17 +75,17 @@ void stretches_add(Stretches *stretches, const struct merged_span *merged)
 		next.ip = span->ip;
 		next.image = span->image;
 	} else {
-		next = (struct stretch){ 0 };
+		next = (struct stretch){};
 	}
 	extend(stretches, &lane->gap, &next);
 }
 
-static gboolean finish_lane(void *number G_GNUC_UNUSED, void *data, void *stretches)
+static gboolean finish_lane([[maybe_unused]] void *number, void *data, void *stretches)
 {
 	struct lane *lane = data;
 
-	extend(stretches, &lane->turn, &(struct stretch){ 0 });
-	extend(stretches, &lane->gap, &(struct stretch){ 0 });
+	extend(stretches, &lane->turn, &(struct stretch){});
+	extend(stretches, &lane->gap, &(struct stretch){});
 	return FALSE;
 }
 

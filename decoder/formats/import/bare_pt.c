@@ -66,7 +66,7 @@ static void survey_packet(Manifest *manifest, struct survey *survey, const struc
 static uint64_t survey(Manifest *manifest, struct bytes bytes, uint64_t near_tsc)
 {
 	const struct tsc_parameters *clock = &manifest->tsc;
-	struct survey survey = { 0 };
+	struct survey survey = {};
 
 	for (size_t at = psb_find(bytes); at < bytes.size;) {
 		struct bytes rest = { bytes.data + at, bytes.size - at };

@@ -5,7 +5,7 @@
 #include "decoder/formats/import/input.h"
 
 /* Adds the file as the lane's whole trace, and widens the manifest's window and flags to what it holds. */
-MUST_CHECK struct error *bare_pt_add(struct import *import, uint32_t lane, Input *input);
+[[nodiscard]] struct error *bare_pt_add(struct import *import, uint32_t lane, Input *input);
 
 /* The lane of a per-thread trace. */
 void bare_pt_assign(struct import *import, uint32_t lane, int32_t pid, int32_t tid);

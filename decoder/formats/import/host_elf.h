@@ -9,15 +9,15 @@
 typedef struct HostElf HostElf;
 
 /* Refuses what is not an ELF file for x86. */
-MUST_CHECK struct error *host_elf_open(const char *path, HostElf **out);
-MUST_CHECK struct error *host_elf_open_vdso(HostElf **out);
+[[nodiscard]] struct error *host_elf_open(const char *path, HostElf **out);
+[[nodiscard]] struct error *host_elf_open_vdso(HostElf **out);
 
 /*
  * Looks for the traced machine's `path` in the cache, then under the sysroot or on this host. An empty
  * `build_id` matches any file. The error says what was found in its place.
  */
-MUST_CHECK struct error *host_elf_find(const struct import *import, const char *path, struct bytes build_id,
-				       HostElf **out);
+[[nodiscard]] struct error *host_elf_find(const struct import *import, const char *path,
+					  struct bytes build_id, HostElf **out);
 
 void host_elf_free(HostElf *elf);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HostElf, host_elf_free)
@@ -34,7 +34,7 @@ uint64_t host_elf_base(const HostElf *elf);
 uint64_t host_elf_symbol(const HostElf *elf, const char *name);
 
 /* Fails, naming both ids, if `build_id` is not empty and is not the file's. */
-MUST_CHECK struct error *host_elf_check(const HostElf *elf, struct bytes build_id);
+[[nodiscard]] struct error *host_elf_check(const HostElf *elf, struct bytes build_id);
 
 /* Adds the file as an image with this name, and returns its id. */
 uint64_t host_elf_add(const HostElf *elf, struct import *import, const char *name);

@@ -15,10 +15,10 @@ struct import {
 void import_assume_clock(struct import *import);
 
 /* An LLDB description or a perf.data, a folder that holds either, or "-" for standard input. */
-MUST_CHECK struct error *import_trace(struct import *import, const char *path);
+[[nodiscard]] struct error *import_trace(struct import *import, const char *path);
 
 /* If `path` is a trace that can be imported, an error that says how; otherwise NULL. */
-MUST_CHECK struct error *import_advise(const char *path);
+[[nodiscard]] struct error *import_advise(const char *path);
 
 struct raw_code {
 	const char *path;
@@ -28,5 +28,5 @@ struct raw_code {
 };
 
 /* Bare PT becomes one thread. The caller describes the CPU and its clocks in the draft's manifest. */
-MUST_CHECK struct error *import_raw(struct import *import, const char *path, const struct raw_code *code,
-				    size_t code_count);
+[[nodiscard]] struct error *import_raw(struct import *import, const char *path, const struct raw_code *code,
+				       size_t code_count);

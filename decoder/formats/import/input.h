@@ -6,9 +6,9 @@
 typedef struct Input Input;
 
 /* Regular files only, so that a name in a trace cannot make us wait on a pipe or read a device. */
-MUST_CHECK struct error *input_open(const char *path, Input **out);
+[[nodiscard]] struct error *input_open(const char *path, Input **out);
 /* For a name from the user. "-" is standard input; a pipe is first copied to a temporary file. */
-MUST_CHECK struct error *input_open_stream(const char *path, Input **out);
+[[nodiscard]] struct error *input_open_stream(const char *path, Input **out);
 void input_free(Input *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_free)
 

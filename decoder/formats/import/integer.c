@@ -1,7 +1,6 @@
 #include "decoder/formats/import/integer.h"
 
 #include <inttypes.h>
-#include <stdbool.h>
 
 struct error *integer_parse(const char *text, uint64_t max, uint64_t *out)
 {

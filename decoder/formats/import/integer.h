@@ -5,4 +5,4 @@
 #include "bundle/error.h"
 
 /* Decimal, or hexadecimal after "0x". Other leading zeros are refused: tools disagree on what they mean. */
-MUST_CHECK struct error *integer_parse(const char *text, uint64_t max, uint64_t *out);
+[[nodiscard]] struct error *integer_parse(const char *text, uint64_t max, uint64_t *out);

@@ -4,4 +4,4 @@
 #include "decoder/formats/import/import.h"
 #include "decoder/formats/import/input.h"
 
-MUST_CHECK struct error *import_lldb(struct import *import, const Input *description);
+[[nodiscard]] struct error *import_lldb(struct import *import, const Input *description);

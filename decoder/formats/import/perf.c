@@ -153,7 +153,7 @@ static struct error *take_record(void *context, struct perf_event *event)
 	case PERF_RECORD_EXIT:
 		if (!s->setup.cpu_wide_switches)
 			take_buffer_record(s, event);
-	/* fall through */
+		[[fallthrough]];
 	case PERF_RECORD_FORK:
 		return take_fork_or_exit(s, event);
 	case PERF_RECORD_SWITCH:

@@ -5,4 +5,4 @@
 #include "decoder/formats/import/input.h"
 
 /* The kernel's code is taken from a kcore_dir beside `data`, if there is one. */
-MUST_CHECK struct error *import_perf(struct import *import, Input *data);
+[[nodiscard]] struct error *import_perf(struct import *import, Input *data);

@@ -125,7 +125,7 @@ static struct bytes last_segment(struct bytes bytes)
 		if (at < end && psb_parse((struct bytes){ bytes.data + at, end - at }, &status))
 			start = at;
 	}
-	return start < end ? (struct bytes){ bytes.data + start, end - start } : (struct bytes){ 0 };
+	return start < end ? (struct bytes){ bytes.data + start, end - start } : (struct bytes){};
 }
 
 /*

@@ -11,7 +11,7 @@ void perf_code_free(PerfCode *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfCode, perf_code_free)
 
 /* An MMAP, MMAP2, KSYMBOL or build id record. */
-MUST_CHECK struct error *perf_code_take(PerfCode *code, const struct perf_event *event);
+[[nodiscard]] struct error *perf_code_take(PerfCode *code, const struct perf_event *event);
 
 /* Only the files of processes that ran are looked for. */
 void perf_code_note_running(PerfCode *code, int32_t pid);

@@ -25,7 +25,7 @@ void perf_file_free(PerfFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfFile, perf_file_free)
 
 /* Visits the features, then the records. A file that is cut short gives what it has. */
-MUST_CHECK struct error *perf_file_read(PerfFile *file, const struct perf_visitor *visitor);
+[[nodiscard]] struct error *perf_file_read(PerfFile *file, const struct perf_visitor *visitor);
 
 /* Whether the reading ended before the recording did. */
 bool perf_file_is_cut_short(const PerfFile *file);

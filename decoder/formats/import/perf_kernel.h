@@ -11,7 +11,8 @@ void perf_kernel_free(PerfKernel *kernel);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfKernel, perf_kernel_free)
 
 /* A TEXT_POKE record. */
-MUST_CHECK struct error *perf_kernel_take_patch(PerfKernel *kernel, const struct perf_event *event);
+[[nodiscard]] struct error *perf_kernel_take_patch(PerfKernel *kernel, const struct perf_event *event);
 
 /* Adds the code in `kcore_dir`, over any kernel mappings that the draft has from time 0. */
-MUST_CHECK struct error *perf_kernel_write(PerfKernel *kernel, const char *kcore_dir, struct import *import);
+[[nodiscard]] struct error *perf_kernel_write(PerfKernel *kernel, const char *kcore_dir,
+					      struct import *import);

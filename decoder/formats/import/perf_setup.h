@@ -12,8 +12,8 @@ struct perf_setup {
 };
 
 /* Reads an AUXTRACE_INFO record. Refuses, with the remedy, a recording that cannot be decoded. */
-MUST_CHECK struct error *perf_setup_read(const PerfFile *file, const struct perf_event *info,
-					 Manifest *manifest, struct perf_setup *out);
+[[nodiscard]] struct error *perf_setup_read(const PerfFile *file, const struct perf_event *info,
+					    Manifest *manifest, struct perf_setup *out);
 
 /* Takes the features that describe the machine, and ignores others. */
 void perf_setup_take_feature(Manifest *manifest, enum perf_feature id, struct bytes feature);

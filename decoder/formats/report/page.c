@@ -1,13 +1,23 @@
 #include "decoder/formats/report/page.h"
 
-#define FILE_BYTES(name) ".incbin \"decoder/formats/report/page/" name "\"\n"
-#define EMBED(symbol, files) __asm__(".pushsection .rodata\n" #symbol ":\n" files ".byte 0\n.popsection")
+static const char page_html[] = {
+#embed "page/page.html" suffix(, )
+	0
+};
 
-__attribute__((visibility("hidden"))) extern const char page_html[], page_style[], page_script[];
-EMBED(page_html, FILE_BYTES("page.html"));
-EMBED(page_style, FILE_BYTES("page.css"));
-EMBED(page_script, FILE_BYTES("common.js") FILE_BYTES("lanes.js") FILE_BYTES("slowest.js")
-			   FILE_BYTES("flames.js") FILE_BYTES("main.js"));
+static const char page_style[] = {
+#embed "page/page.css" suffix(, )
+	0
+};
+
+static const char page_script[] = {
+#embed "page/common.js" suffix(, )
+#embed "page/lanes.js" suffix(, )
+#embed "page/slowest.js" suffix(, )
+#embed "page/flames.js" suffix(, )
+#embed "page/main.js" suffix(, )
+	0
+};
 
 #define STYLE_SLOT "@STYLE@"
 #define DATA_SLOT "@DATA@"

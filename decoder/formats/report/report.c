@@ -156,7 +156,7 @@ static void write_data(const struct report *report, const Occupancy *occupancy, 
 	occupancy_write(occupancy, report->captions, out);
 	slowest_write(report->slowest, &report->trace->timebase, report->captions, out);
 	json_open(out, "flames", '[');
-	write_flames(report, flames_finish(report->flames).root, 0, rows_by_name, &(size_t){ 0 });
+	write_flames(report, flames_finish(report->flames).root, 0, rows_by_name, &(size_t){});
 	json_close(out, ']');
 	json_row_end(out);
 }

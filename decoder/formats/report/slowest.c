@@ -88,7 +88,7 @@ static void write_tally(const struct tally *tally, const struct timebase *timeba
 
 void slowest_write(GArray *slowest, const struct timebase *timebase, Captions *captions, Output *out)
 {
-	size_t written[2] = { 0 };
+	size_t written[2] = {};
 
 	g_array_sort(slowest, tally_compare);
 	json_open(out, "slowest", '[');

@@ -152,7 +152,7 @@ static struct arrival span_destination(const Trace *trace, const struct flow *fl
 	bool faults = next < flow->spans + flow->span_count && next->event == EVENT_INTERRUPT && !next->ip;
 
 	return span->next_ip || faults ? arrival_in(trace, span->thread, span->next_ip, span->end_tsc)
-				       : (struct arrival){ 0 };
+				       : (struct arrival){};
 }
 
 struct arrival digestion_begin(struct digestion *digestion, struct outlines *outlines,
@@ -160,7 +160,7 @@ struct arrival digestion_begin(struct digestion *digestion, struct outlines *out
 {
 	digestion->step = digestion->end = NULL;
 	if (span->state != SPAN_RUNNING)
-		return (struct arrival){ 0 };
+		return (struct arrival){};
 	*digestion = (struct digestion){
 		.outlines = outlines,
 		.step = flow->steps + span->first_step,
@@ -181,7 +181,7 @@ void digestion_continue(struct digestion *digestion, struct digest *digest)
 	block.step_count = MIN(digestion->end - digestion->step, BLOCK_STEPS);
 	block.insns[0] = digestion->insn;
 	digestion->step += block.step_count;
-	block.after = digestion_is_done(digestion) ? (struct step){ 0 } : *digestion->step;
+	block.after = digestion_is_done(digestion) ? (struct step){} : *digestion->step;
 	outlines_reserve(digestion->outlines, block.step_count);
 	find_rows(digestion->outlines, &block);
 	list_marks(digestion->outlines, &block);
@@ -194,7 +194,7 @@ void digestion_continue(struct digestion *digestion, struct digest *digest)
 	digestion->insn = block.insns[block.step_count];
 }
 
-static void *digest_flow(void *trace G_GNUC_UNUSED, void *outlines, const struct flow *flow, void *spare)
+static void *digest_flow([[maybe_unused]] void *trace, void *outlines, const struct flow *flow, void *spare)
 {
 	struct digest *digest = spare ?: digest_new();
 	struct digestion digestion;

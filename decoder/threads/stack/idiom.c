@@ -132,7 +132,7 @@ static struct steering steering_of(const struct mapping *mapping, const struct n
 {
 	struct bytes code =
 		mapping_code(mapping, mapping->bias + node->offset, node_bytes(node, node->insns - 1));
-	struct steering steering = { 0 };
+	struct steering steering = {};
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction insn;
 	ZydisDecoder decoder;
@@ -166,7 +166,7 @@ static void departure_steer(struct departure *departure, const struct mapping *m
 	/* The kernel has one stack for each thread, as far as calls go. */
 	bool kernel = ip_is_kernel(departure->end_ip), returns = node->kind == NODE_RETURN;
 	struct steering steering =
-		kernel && node->insns > 2 ? (struct steering){ 0 } : steering_of(mapping, node);
+		kernel && node->insns > 2 ? (struct steering){} : steering_of(mapping, node);
 
 	if (returns && ((steering.overwrites_top && node->insns == 2) ||
 			(departure->function->flags & FUNCTION_RETPOLINE))) {

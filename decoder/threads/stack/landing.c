@@ -93,7 +93,8 @@ static const struct frame *first_unwound(struct strand *strand, const struct arr
 
 	if (frame)
 		return frame + 1;
-	if (to->ip && (frame = find(strand, strand_top(strand), MIN(reach, NEAR_FRAMES), to->ip, NULL)))
+	frame = to->ip ? find(strand, strand_top(strand), MIN(reach, NEAR_FRAMES), to->ip, NULL) : NULL;
+	if (frame)
 		return frame;
 	frame = find_function(strand, to->function, reach);
 	return frame ? frame + 1 : NULL;

@@ -62,7 +62,7 @@ static void note_span(struct stack_pass *pass, struct stack *stack, const struct
 /* Only the end of the selection closes frames as open, and the first that it closes has all the others below
  * it.
  */
-static void copy_frames(struct stack_pass *pass G_GNUC_UNUSED, struct stack *stack, struct frame *frame)
+static void copy_frames(struct stack_pass *, struct stack *stack, struct frame *frame)
 {
 	struct exposure *exposure = stack->user;
 

@@ -269,7 +269,7 @@ void strand_cut(struct strand *strand, enum frame_end end)
 {
 	strand_close_from(strand, strand->stack.frames, end);
 	close_ground(strand, end);
-	strand->chain = (struct chain){ 0 };
+	strand->chain = (struct chain){};
 	strand->stack.unread = false;
 	strand->pending.return_ip = 0;
 	g_clear_pointer(&strand->interrupted_calls, g_array_unref);

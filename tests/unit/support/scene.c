@@ -264,7 +264,7 @@ void span_each_insn(const Trace *trace, const struct flow *flow, const struct sp
 	assert_int_equal(insn, span->end_insn);
 }
 
-static void say_insn(void *text, uint64_t insn G_GNUC_UNUSED, uint64_t ip)
+static void say_insn(void *text, [[maybe_unused]] uint64_t insn, uint64_t ip)
 {
 	g_string_append_printf(text, " %s%" PRIx64, ip_is_kernel(ip) ? "k" : "",
 			       ip_is_kernel(ip) ? ip & UINT16_MAX : ip);
@@ -290,7 +290,7 @@ static void say_span(const Trace *trace, const struct flow *flow, const struct s
 
 static void assert_same_without_sketches(const Trace *trace, Decoder *decoder, const struct flow *flow)
 {
-	struct flow plain = { 0 };
+	struct flow plain = {};
 
 	decoder_run(decoder, &flow->unit, ENGINE_WALKER_ALONE, &plain);
 
@@ -308,7 +308,7 @@ char *scene_play(Scene *scene)
 	const Trace *trace = scene_open(scene);
 	g_autoptr(Decoder) decoder = decoder_new(trace);
 	GString *text = g_string_new(NULL);
-	struct flow walked = { 0 }, reference = { 0 };
+	struct flow walked = {}, reference = {};
 	const struct thread *owner = NULL;
 	struct unit unit;
 

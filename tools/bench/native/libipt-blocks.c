@@ -213,7 +213,7 @@ int main(int argc, char **argv)
 		errx(2, "usage: libipt-blocks BUNDLE");
 
 	g_autoptr(Bundle) bundle = NULL;
-	struct totals totals = { 0 };
+	struct totals totals = {};
 
 	exit_on_error(bundle_open(argv[1], &bundle));
 

@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	g_autoptr(GByteArray) stored = g_byte_array_new();
 	g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(struct record));
-	struct jitdump dump = { 0 };
+	struct jitdump dump = {};
 
 	if (read_up_to(&dump, (struct bytes){ data, size / 2 }, stored))
 		read_up_to(&dump, (struct bytes){ data, size }, stored);

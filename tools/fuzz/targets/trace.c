@@ -63,7 +63,7 @@ static void chunk_copy(struct reader *r, Packer *packer, int fd, uint64_t sequen
 {
 	g_autoptr(GByteArray) stored = g_byte_array_new();
 	struct chunk chunk = { .kind = reader_u8(r) % STREAM_KINDS, .offset = lseek(fd, 0, SEEK_CUR) };
-	struct content_id content = { 0 };
+	struct content_id content = {};
 
 	chunk.lane = reader_u8(r) % LANES;
 	chunk.flags = reader_u8(r) & CHUNK_KNOWN_FLAGS;
@@ -88,10 +88,10 @@ static void chunk_copy(struct reader *r, Packer *packer, int fd, uint64_t sequen
 
 static void bundle_write(struct reader *r, int fd)
 {
-	AUTO_MEMORY_FILE chunks = memory_file_of((struct bytes){ 0 });
+	AUTO_MEMORY_FILE chunks = memory_file_of((struct bytes){});
 	g_autoptr(Manifest) manifest = manifest_read(r);
 	g_autoptr(Packer) packer = packer_new(manifest);
-	uint64_t sequences[STREAM_KINDS][LANES] = { 0 };
+	uint64_t sequences[STREAM_KINDS][LANES] = {};
 
 	while (reader_left(r))
 		chunk_copy(r, packer, chunks.fd, sequences);
@@ -113,7 +113,7 @@ static void command_run(const char *line, const char *path)
 
 static void compare_lane(const Trace *trace, Decoder *decoder, uint32_t lane)
 {
-	struct flow sketched = { 0 }, plain = { 0 };
+	struct flow sketched = {}, plain = {};
 	struct unit unit;
 
 	for (bool more = unit_first(trace, lane, 0, &unit); more; more = unit_next(trace, &unit)) {
@@ -148,7 +148,7 @@ static void compare_walkers(const char *path)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	AUTO_MEMORY_FILE bundle = memory_file_of((struct bytes){ 0 });
+	AUTO_MEMORY_FILE bundle = memory_file_of((struct bytes){});
 	struct reader r = reader_over((struct bytes){ data, size }, "input");
 	const char *line = command_lines[reader_u8(&r) % G_N_ELEMENTS(command_lines)];
 

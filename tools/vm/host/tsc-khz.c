@@ -12,7 +12,7 @@ struct reading {
 /* The tightest of many tries, since any one may be preempted. */
 static struct reading read_clocks(void)
 {
-	struct reading best = { 0 };
+	struct reading best = {};
 	uint64_t best_ticks = UINT64_MAX;
 
 	for (int i = 0; i < 100; i++) {

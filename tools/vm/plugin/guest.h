@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -47,4 +46,4 @@ void guest_raise_nmi(const struct guest_cpu *cpu);
 void guest_forget_translations(const struct guest_cpu *cpu);
 
 /* Abandons the running block. */
-_Noreturn void guest_resume_at(const struct guest_cpu *cpu, uint64_t address);
+[[noreturn]] void guest_resume_at(const struct guest_cpu *cpu, uint64_t address);

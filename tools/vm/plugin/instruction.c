@@ -1,6 +1,5 @@
 #include "tools/vm/plugin/instruction.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 static bool is_prefix(uint8_t byte)
@@ -79,7 +78,7 @@ static enum instruction_kind classify_opcode(const uint8_t *opcode)
 enum instruction_kind instruction_classify(const uint8_t *bytes, size_t size)
 {
 	/* Zero-filled, because QEMU also shows us instructions that it gave up on at a page boundary. */
-	uint8_t opcode[3] = { 0 };
+	uint8_t opcode[3] = {};
 
 	for (; size && is_prefix(*bytes); size--)
 		bytes++;

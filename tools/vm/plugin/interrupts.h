@@ -1,7 +1,6 @@
 /* Recognises interrupts and exceptions, which QEMU does not report, by the handler that starts to run. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "tools/vm/plugin/guest.h"

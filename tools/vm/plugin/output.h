@@ -1,7 +1,6 @@
 /* Where trace bytes go: a table of physical addresses (ToPA), or one wrapping range. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct output {

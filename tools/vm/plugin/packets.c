@@ -153,7 +153,7 @@ void packets_start(struct packets *packets, uint64_t control, uint64_t cr3)
 	packets->last_mtc = mtc_at(packets, tsc);
 	output_start(&packets->output, control & CONTROL_TOPA);
 	if (packets->output.bytes_since_psb == 0) {
-		packets_psb(packets, &(struct trace_status){ .cr3 = cr3 });
+		packets_psb(packets, &(struct trace_status){ .cr3 = cr3, .mode = MODE_64_BIT });
 		return;
 	}
 	write_tsc(packets, tsc);

@@ -33,7 +33,7 @@ static _Atomic bool kernel_started;
 static GPtrArray *blocks;
 static GMutex blocks_lock;
 
-static void before_cpuid(unsigned int index, void *unused G_GNUC_UNUSED)
+static void before_cpuid(unsigned int index, void *)
 {
 	const struct guest_cpu *cpu = &processors[index].tracer.cpu;
 
@@ -44,7 +44,7 @@ static void before_cpuid(unsigned int index, void *unused G_GNUC_UNUSED)
 	};
 }
 
-static void before_rdmsr(unsigned int index, void *unused G_GNUC_UNUSED)
+static void before_rdmsr(unsigned int index, void *)
 {
 	processors[index].pending = (struct amendment){ .kind = INSTRUCTION_RDMSR };
 }
@@ -64,7 +64,7 @@ static void replace_rdpmc(unsigned int index, void *next_ip)
 	guest_resume_at(cpu, (uintptr_t)next_ip);
 }
 
-static void amend_results(unsigned int index, void *unused G_GNUC_UNUSED)
+static void amend_results(unsigned int index, void *)
 {
 	struct processor *processor = &processors[index];
 	struct amendment *pending = &processor->pending;
@@ -148,12 +148,12 @@ static struct block *block_new(uint64_t start_ip)
 }
 
 /* All CPUs are stopped while QEMU drops its translations. */
-static void forget_blocks(uint64_t id G_GNUC_UNUSED)
+static void forget_blocks([[maybe_unused]] uint64_t id)
 {
 	g_ptr_array_set_size(blocks, 0);
 }
 
-static void translate_block(uint64_t id G_GNUC_UNUSED, struct qemu_plugin_tb *tb)
+static void translate_block([[maybe_unused]] uint64_t id, struct qemu_plugin_tb *tb)
 {
 	if (guest_is_kernel(qemu_plugin_tb_vaddr(tb)))
 		kernel_started = true;
@@ -181,7 +181,7 @@ static void translate_block(uint64_t id G_GNUC_UNUSED, struct qemu_plugin_tb *tb
 	qemu_plugin_register_vcpu_tb_exec_cb(tb, before_block, QEMU_PLUGIN_CB_RW_REGS, block);
 }
 
-static void add_cpu(uint64_t id G_GNUC_UNUSED, unsigned int index)
+static void add_cpu([[maybe_unused]] uint64_t id, unsigned int index)
 {
 	g_assert(index < MAX_CPUS);
 	guest_cpu_init(&processors[index].tracer.cpu, (int)index);
@@ -189,7 +189,7 @@ static void add_cpu(uint64_t id G_GNUC_UNUSED, unsigned int index)
 
 EXPORTED int qemu_plugin_version = 1;
 
-EXPORTED int qemu_plugin_install(uint64_t id, const void *info G_GNUC_UNUSED, int argc, char **argv)
+EXPORTED int qemu_plugin_install(uint64_t id, [[maybe_unused]] const void *info, int argc, char **argv)
 {
 	for (int i = 0; i < argc; i++)
 		if (g_str_equal(argv[i], "coarse_mtc=on"))

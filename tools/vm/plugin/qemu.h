@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -57,4 +56,4 @@ void cpu_interrupt(CPUState *cpu, int mask);
 void qemu_mutex_lock_iothread_impl(const char *file, int line);
 void qemu_mutex_unlock_iothread(void);
 void tb_flush(CPUState *cpu);
-_Noreturn void cpu_loop_exit_noexc(CPUState *cpu);
+[[noreturn]] void cpu_loop_exit_noexc(CPUState *cpu);
