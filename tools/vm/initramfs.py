@@ -11,6 +11,7 @@ from tools.vm.errors import MachineError, tool_output
 MERGED_INTO_USR = ["bin", "sbin", "lib", "lib64"]
 FOLDERS = ["dev", "etc", "proc", "root", "run", "sys", "usr/local/bin", "var/lib"]
 WORLD_WRITABLE = ["out", "tmp", "var/tmp"]
+LIBRARY_CACHE = Path("/etc/ld.so.cache")
 
 
 class Initramfs:
@@ -23,6 +24,8 @@ class Initramfs:
             self.add_folder(name)
         for name in WORLD_WRITABLE:
             self.add_folder(name).chmod(0o1777)
+        # Only this leads to libraries outside /usr/lib, such as a newer compiler's.
+        self.add_copy(LIBRARY_CACHE, LIBRARY_CACHE)
 
     def add_folder(self, guest_path: str | Path) -> Path:
         folder = self._staged(guest_path)
