@@ -244,6 +244,8 @@ static __always_inline void init_code_report(void *ctx, struct module *module)
 	__u64 size = has_layout ? BPF_CORE_READ(module, init_layout.text_size)
 				: BPF_CORE_READ(module, mem[MOD_INIT_TEXT].size);
 
+	/* Otherwise Clang checks a 32-bit copy, and the verifier sees no bound on the one that is used. */
+	barrier_var(size);
 	if (size > MAX_INIT_CODE_BYTES)
 		size = MAX_INIT_CODE_BYTES;
 	if (!copy || !size || bpf_probe_read_kernel(copy->bytes, size, start) < 0)

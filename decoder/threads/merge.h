@@ -11,8 +11,9 @@
 typedef struct Merge Merge;
 
 enum direction {
+	BACKWARDS = -1,
+	NO_DIRECTION = 0, /* of a cursor that has not moved yet */
 	FORWARDS = 1,
-	BACKWARDS = -1
 };
 
 struct merged_span {
