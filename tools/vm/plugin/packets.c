@@ -104,6 +104,9 @@ static uint64_t write_due_mtcs(struct packets *packets)
 
 	if (!(packets->control & CONTROL_MTC) || mtc <= packets->last_mtc)
 		return tsc;
+	/* A CPU does not sleep between a FUP and its TIP, and perf refuses a TSC there. */
+	if (packets->awaits_target && mtc - packets->last_mtc > LONGEST_MTC_RUN)
+		return packets->last_cyc_tsc;
 	flush_tnt(packets);
 	write_next_mtc(packets);
 	if (mtc - packets->last_mtc > LONGEST_MTC_RUN)
@@ -190,12 +193,20 @@ void packets_ip(struct packets *packets, enum ip_packet kind, uint64_t ip)
 {
 	catch_up(packets);
 	write_ip(packets, kind, ip);
+	packets->awaits_target = false;
+}
+
+void packets_interrupt(struct packets *packets, uint64_t from_ip)
+{
+	packets_ip(packets, PACKET_FUP, from_ip);
+	packets->awaits_target = true;
 }
 
 void packets_disable(struct packets *packets)
 {
 	catch_up(packets);
 	write_packet(packets, OPCODE_TIP_PGD, 1);
+	packets->awaits_target = false;
 }
 
 void packets_paging(struct packets *packets, uint64_t cr3)

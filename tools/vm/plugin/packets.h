@@ -30,6 +30,7 @@ struct packets {
 	unsigned int tnt_bits;
 	unsigned int tnt_count;
 	bool overflowing;
+	bool awaits_target; /* the last FUP has not had its TIP or TIP.PGD yet */
 };
 
 /* What a PSB+ restates. */
@@ -47,6 +48,7 @@ void packets_stop(struct packets *packets);
 void packets_branch(struct packets *packets, bool taken);
 void packets_mode(struct packets *packets, enum execution_mode mode);
 void packets_ip(struct packets *packets, enum ip_packet kind, uint64_t ip);
+void packets_interrupt(struct packets *packets, uint64_t from_ip);
 void packets_disable(struct packets *packets);
 void packets_paging(struct packets *packets, uint64_t cr3);
 

@@ -128,7 +128,7 @@ static void enter_handler(struct tracer *tracer, uint64_t handler_ip, int vector
 	if (interrupted_vector != NOT_A_HANDLER)
 		tracer->interrupted_handler_ip = frame.rip;
 	if (tracer->traced)
-		packets_ip(&tracer->packets, PACKET_FUP, from_ip);
+		packets_interrupt(&tracer->packets, from_ip);
 	transfer_far(tracer, handler_ip, 0);
 }
 
@@ -203,7 +203,7 @@ void tracer_disable(struct tracer *tracer, uint64_t ip)
 	if (tracer->packets.overflowing)
 		end_overflow(tracer, ip);
 	if (tracer->traced) {
-		packets_ip(&tracer->packets, PACKET_FUP, ip);
+		packets_interrupt(&tracer->packets, ip);
 		packets_disable(&tracer->packets);
 	}
 	packets_stop(&tracer->packets);
