@@ -19,7 +19,7 @@ system_includes = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors 
 PROJECT_CPPFLAGS = -I. -I$(BUILD) -D_GNU_SOURCE -DFLIGHTPT_VERSION='"$(VERSION)"' \
 	$(call system_includes,glib-2.0) $(CPPFLAGS)
 PROJECT_CFLAGS = -std=gnu23 -Wall -Wextra -Werror -pthread -fPIC -fvisibility=hidden $(SANITIZE_FLAGS) $(CFLAGS)
-LINK = $(CC) -pthread $(SANITIZE_FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
+LINK = $(CC) -pthread $(SANITIZE_FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed,--build-id
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 

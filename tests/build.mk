@@ -16,7 +16,7 @@ PROGRAM_HEADERS := $(wildcard tests/programs/*.h)
 define program_rule
 $(PROGRAMS)/$(1): tests/programs/$(2) $(PROGRAM_HEADERS)
 	@mkdir -p $$(@D)
-	$(3) -I. -D_GNU_SOURCE -g -Wall -Wextra -Werror -pthread $$< $$(PROGRAM_FLAGS) -o $$@
+	$(3) -I. -D_GNU_SOURCE -g -Wall -Wextra -Werror -pthread -Wl,--build-id $$< $$(PROGRAM_FLAGS) -o $$@
 endef
 $(eval $(call program_rule,%,%.c,$(CC) -O2))
 $(eval $(call program_rule,%,%.cc,$(CXX) -std=gnu++23 -O2))

@@ -133,6 +133,25 @@ static void spell_for_att(const struct decoded *decoded, char mnemonic[MNEMONIC_
 			   size_suffix(decoded, intel));
 }
 
+static char *string_operand(const ZydisDecodedOperand *operand)
+{
+	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+		return g_strconcat("%", ZydisRegisterGetString(operand->reg.value), NULL);
+	return g_strdup_printf("%%%s:(%%%s)", ZydisRegisterGetString(operand->mem.segment),
+			       ZydisRegisterGetString(operand->mem.base));
+}
+
+/* AT&T's syntax has no "stosd". It spells out the operands that Zydis hides. */
+static void spell_string_operation(const struct decoded *decoded, const char *draft, const char *word,
+				   struct disassembly *out)
+{
+	const ZydisDecodedOperand *to = &decoded->operands[0], *from = to + 1;
+	g_autofree char *to_text = string_operand(to), *from_text = string_operand(from);
+
+	g_snprintf(out->text, sizeof(out->text), "%.*s%.4s%s %s, %s", (int)(word - draft), draft, word,
+		   to->type == from->type ? size_letter(to->size) : "", from_text, to_text);
+}
+
 static bool is_indirect_branch(const struct decoded *decoded)
 {
 	return (decoded->instruction.mnemonic == ZYDIS_MNEMONIC_CALL ||
@@ -153,6 +172,10 @@ static void respell(const struct decoded *decoded, enum syntax syntax, const cha
 
 	if (!word)
 		return;
+	if (syntax == SYNTAX_ATT && decoded->instruction.meta.category == ZYDIS_CATEGORY_STRINGOP) {
+		spell_string_operation(decoded, draft, word, out);
+		return;
+	}
 
 	const char *operands = strchrnul(word, ' ');
 	bool starred = syntax == SYNTAX_ATT && is_indirect_branch(decoded) && *operands && operands[1] != '*';

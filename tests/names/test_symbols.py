@@ -29,7 +29,7 @@ def names_in(path, folder, *options):
 
 
 def build(folder, *flags, compiler="gcc"):
-    run(compiler, "-O2", "-g", *flags, SOURCE, "-o", folder / "built")
+    run(compiler, "-O2", "-g", "-Wl,--build-id", *flags, SOURCE, "-o", folder / "built")
     return folder / "built"
 
 
@@ -166,6 +166,14 @@ def test_operands_are_those_of_objdump(tmp_path):
         ours = found[each.address]["disassembly"]
         if not OTHER_TASTE.match(each.text) and not re.search(r"nop|\$-", ours):
             assert plain(ours) == plain(each.text)
+
+
+def test_string_operations_are_those_of_objdump(tmp_path):
+    pattern = re.compile(r"rep (stos|movs)")
+    examples = {each.text: each for each in objdump(LIBC) if pattern.match(each.text)}
+    found = described(tour(LIBC, examples.values(), tmp_path), "-d")
+    ours = [plain(found[each.address]["disassembly"]) for each in examples.values()]
+    assert ours == list(map(plain, examples)) and len(ours) >= 4
 
 
 def test_intel_syntax_puts_the_destination_first(tmp_path):

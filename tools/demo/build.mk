@@ -1,6 +1,6 @@
 $(BUILD)/demo/shop: tools/demo/shop.c
 	@mkdir -p $(@D)
-	$(CC) -O2 -g -Wall -Wextra -Werror -pthread -fno-optimize-sibling-calls -Wl,-z,now $< -o $@
+	$(CC) -O2 -g -Wall -Wextra -Werror -pthread -fno-optimize-sibling-calls -Wl,-z,now,--build-id $< -o $@
 
 .PHONY: demo demo-build
 demo-build: all vm $(BUILD)/demo/shop
