@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from tests.insns.recordings import DETERMINISTIC, copies, listing, recorded
-from tests.names.tour import objdump
+from tests.names.tour import every_instruction
 from tests.support import corpus, flightpt, rows, run, single_step
 
 
@@ -143,7 +143,9 @@ def test_each_move_between_cpus_is_an_event(name, run_guest):
 
 def test_kinds_of_control_flow_agree_with_objdump(user):
     kinds = {"call": "call", "ret": "return", "jmp": "jump", "syscall": "far call"}
-    words = {each.address: each.text.split()[0] for each in objdump(DETERMINISTIC)}
+    words = {
+        each.address: each.text.split()[0] for each in every_instruction(DETERMINISTIC)
+    }
     found = instructions(rows("insns", user, "--comm", "deterministic", "--kind"))
     seen = {(words[int(row["ip"], 16)], row["kind"]) for row in found}
     for word, kind in seen:

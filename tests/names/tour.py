@@ -26,7 +26,7 @@ class Instruction:
     label_address: int
 
 
-def objdump(path, *options):
+def every_instruction(path, *options):
     listing = run("objdump", "-d", "--insn-width=15", *options, path).stdout
     instructions = []
     for line in listing.splitlines():
@@ -35,6 +35,12 @@ def objdump(path, *options):
         elif row := re.fullmatch(r" *([0-9a-f]+):\t([0-9a-f ]+)\t(.*)", line):
             size = len(row[2].split())
             instructions.append(Instruction(int(row[1], 16), size, row[3], name, start))
+    return instructions
+
+
+def objdump(path, *options):
+    """The instructions that a tour can visit."""
+    instructions = every_instruction(path, *options)
     return [each for each in instructions if not AWKWARD.search(each.text)]
 
 

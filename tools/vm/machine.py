@@ -96,10 +96,10 @@ class Machine:
             if not self.disk.exists():
                 tool_output("/sbin/mkfs.ext4", "-q", self.disk, f"{self.disk_mib}M")
             disks.append(self.disk)
-        tsc_khz = tool_output(BUILD / "vm/tsc-khz").strip()
+        tsc_khz = int(tool_output(BUILD / "vm/tsc-khz"))
         append = f"{KERNEL_ARGUMENTS} tsc_early_khz={tsc_khz} {self.kernel_arguments}"
         return [
-            *qemu.arguments(PLUGIN, self.coarse_mtc, work / "console", disks),
+            *qemu.arguments(PLUGIN, self.coarse_mtc, tsc_khz, work / "console", disks),
             *["-smp", str(self.cpus), "-m", str(self.memory_mib), "-append", append],
             *["-kernel", str(kernel.image), "-initrd", str(work / "initramfs")],
         ]

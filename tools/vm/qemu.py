@@ -39,14 +39,15 @@ def _symbols(binary: Path, *options: str) -> set[str]:
 
 
 def arguments(
-    plugin: Path, coarse_mtc: bool, console: Path, disks: list[Path]
+    plugin: Path, coarse_mtc: bool, tsc_khz: int, console: Path, disks: list[Path]
 ) -> list[str]:
     """The script's output goes to stdout, and the disks become /dev/vda, /dev/vdb."""
     words = [PROGRAM, "-accel", "tcg,thread=multi", "-cpu", CPU, "-no-reboot"]
     words += ["-nodefaults", "-nic", "none", "-display", "none"]
     words += [
         "-plugin",
-        f"{_escaped(plugin)},coarse_mtc={'on' if coarse_mtc else 'off'}",
+        f"{_escaped(plugin)},coarse_mtc={'on' if coarse_mtc else 'off'}"
+        f",ratio={round(tsc_khz / 100_000)}",
     ]
     words += ["-serial", f"file:{console}", "-serial", "stdio"]
     # Not NVMe, which needs no module: QEMU 7.2's stalls for good under deep queues.

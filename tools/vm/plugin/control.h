@@ -17,9 +17,10 @@ enum {
 
 enum {
 	TSC_PER_CRYSTAL_TICK = 108,
-	/* The core always runs at its nominal ratio, so a cycle is a TSC tick. */
-	CORE_BUS_RATIO = 26,
 };
+
+/* The TSC's frequency in units of 100 MHz. The core always runs at it, so a cycle is a TSC tick. */
+extern unsigned int core_bus_ratio;
 
 static inline unsigned int control_mtc_period(uint64_t control)
 {

@@ -37,7 +37,7 @@ static bool read_msr(const struct msrs *msrs, const struct output *output, uint3
 {
 	switch (number) {
 	case MSR_PLATFORM_INFO:
-		*value = CORE_BUS_RATIO << 8;
+		*value = core_bus_ratio << 8;
 		return true;
 	case MSR_GLOBAL_STATUS:
 		*value = msrs->global_status;

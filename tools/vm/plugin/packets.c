@@ -85,7 +85,7 @@ static void write_tsc(struct packets *packets, uint64_t tsc)
 
 static void write_cbr(struct packets *packets)
 {
-	write_packet(packets, OPCODE_CBR | CORE_BUS_RATIO << 16, 4);
+	write_packet(packets, OPCODE_CBR | core_bus_ratio << 16, 4);
 }
 
 static void write_next_mtc(struct packets *packets)

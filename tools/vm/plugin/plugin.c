@@ -187,6 +187,8 @@ static void add_cpu([[maybe_unused]] uint64_t id, unsigned int index)
 	guest_cpu_init(&processors[index].tracer.cpu, (int)index);
 }
 
+unsigned int core_bus_ratio;
+
 EXPORTED int qemu_plugin_version = 1;
 
 EXPORTED int qemu_plugin_install(uint64_t id, [[maybe_unused]] const void *info, int argc, char **argv)
@@ -194,6 +196,8 @@ EXPORTED int qemu_plugin_install(uint64_t id, [[maybe_unused]] const void *info,
 	for (int i = 0; i < argc; i++)
 		if (g_str_equal(argv[i], "coarse_mtc=on"))
 			cpuid_offer_only_coarse_mtc();
+		else if (g_str_has_prefix(argv[i], "ratio="))
+			core_bus_ratio = g_ascii_strtoull(argv[i] + strlen("ratio="), NULL, 10);
 	blocks = g_ptr_array_new_with_free_func(g_free);
 	qemu_plugin_register_vcpu_init_cb(id, add_cpu);
 	qemu_plugin_register_vcpu_tb_trans_cb(id, translate_block);
