@@ -41,7 +41,8 @@ def perf_recording(workload: Workload, shrink: int = 1) -> Path:
 
 def imported(recording: Path) -> Path:
     def make(path: Path) -> None:
-        code = ["--buildid-dir", str(recording / "code")]
+        # perf copies no library without a build id. The guest ran this host's.
+        code = ["--buildid-dir", str(recording / "code"), "--sysroot", "/"]
         output_of(FLIGHTPT, "import", recording / "data", *code, "-o", path)
 
     return _cached(recording.name + ".fpt", make)
