@@ -54,18 +54,25 @@ static void hold(void *context, const struct record *record)
 		chunk_close(log, 0);
 }
 
+static void space_apply(StateLog *log, const struct record *record)
+{
+	bool is_map = record->kind == RECORD_MAP;
+	AddressSpace *space = processes_space(log->processes, is_map ? record->map.pid : record->code.pid);
+
+	if (!space)
+		return;
+	if (is_map)
+		address_space_map(space, &record->map, images_is_anonymous(log->images, record->map.image));
+	else
+		address_space_add_code(space, &record->code);
+}
+
 static void put(void *context, const struct record *record)
 {
 	StateLog *log = context;
-	AddressSpace *space = record->kind == RECORD_MAP ? processes_space(log->processes, record->map.pid)
-			      : record->kind == RECORD_CODE
-				      ? processes_space(log->processes, record->code.pid)
-				      : NULL;
 
-	if (space && record->kind == RECORD_MAP)
-		address_space_map(space, &record->map, images_is_anonymous(log->images, record->map.image));
-	else if (space)
-		address_space_add_code(space, &record->code);
+	if (record->kind == RECORD_MAP || record->kind == RECORD_CODE)
+		space_apply(log, record);
 	processes_apply(log->processes, record);
 	hold(log, record);
 }
