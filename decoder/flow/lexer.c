@@ -6,250 +6,210 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define VECTOR_CODE __attribute__((target("avx512bw,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt")))
+#define VECTOR_CODE __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define IN_LOOP static inline __attribute__((always_inline)) VECTOR_CODE
 #define OPCODE_TIP_48 0x6d /* sign-extended */
 #define OPCODE_TIP_64 0xcd
-#define WINDOW_BYTES 64
-#define WINDOW_BITS 6
-#define HALF (WINDOW_BYTES / 2)
-#define ANY UINT64_MAX
-/* Where a packet leads that the lexer does not take: out of the window, and further than any other. */
-#define REFUSED 127
+#define WINDOW_BYTES 32
+/* A shuffle works on each half of a window by itself. */
+#define LANE_BYTES 16
+#define LANE_BITS 4
+/* Added to a position in a lane. A shuffle ignores it, but gives 0 once the position is past the lane. */
+#define LANE_BIAS 0x70
+#define GROUP_BYTES 8
 
-/* A packet's shape is its size, which is 0 if the lexer does not take it, and these. */
-#define SHAPE_SIZE 0x0f
-#define SHAPE_TNT 0x10
-#define SHAPE_TIP 0x20
-#define SHAPE_TIMING 0x40
+typedef uint8_t octets __attribute__((vector_size(WINDOW_BYTES), aligned(1), may_alias));
 
-/* The packets that start in 64 bytes, in order. Past the last, the shapes are 0. */
+/* Which packets start in a window, a bit for each byte. */
 struct window {
-	__m512i starts, shapes;
+	uint32_t tokens, tips, timings;
 };
+
+/* By the bits of a group of bytes: where each bit lies, and for each byte how many lie before it. */
+static uint8_t picks[1 << GROUP_BYTES][GROUP_BYTES], ranks[1 << GROUP_BYTES][GROUP_BYTES];
+
+static __attribute__((constructor)) void fill_tables(void)
+{
+	for (unsigned int bits = 0; bits < G_N_ELEMENTS(picks); bits++)
+		for (unsigned int i = 0, count = 0; i < GROUP_BYTES; count += bits >> i++ & 1) {
+			picks[bits][count] = i;
+			ranks[bits][i] = count;
+		}
+}
 
 bool lexer_is_supported(void)
 {
-	return __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vbmi");
+	return __builtin_cpu_supports("x86-64-v3");
 }
 
-static inline VECTOR_CODE __m512i all(uint8_t value)
+IN_LOOP octets octets_at(const uint8_t *bytes)
 {
-	return _mm512_set1_epi8((char)value);
+	return *(const octets *)bytes;
 }
 
-static inline VECTOR_CODE __m512i counting_up(void)
+IN_LOOP octets in_both_lanes(const uint8_t table[static LANE_BYTES])
 {
-	const uint64_t first = 0x0706050403020100, step = 0x0808080808080808;
-
-	return _mm512_setr_epi64(first, first + step, first + 2 * step, first + 3 * step, first + 4 * step,
-				 first + 5 * step, first + 6 * step, first + 7 * step);
+	return (octets)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table));
 }
 
-/* Which of the packets in `among` have `value` in the bits of `mask`, `index` bytes in. */
-static inline VECTOR_CODE __mmask64 match(__mmask64 among, const uint8_t *window, size_t index, uint8_t mask,
-					  uint8_t value)
+IN_LOOP octets shuffle(octets table, octets indices)
 {
-	return _mm512_mask_cmpeq_epi8_mask(among, _mm512_loadu_si512(window + index) & all(mask), all(value));
+	return (octets)_mm256_shuffle_epi8((__m256i)table, (__m256i)indices);
 }
 
-static inline VECTOR_CODE __mmask64 match_extended(__mmask64 among, const uint8_t *window, size_t index,
-						   uint16_t opcode)
+IN_LOOP uint32_t top_bits(octets bytes)
 {
-	return match(match(among, window, index, 0xff, opcode & 0xff), window, index + 1, 0xff, opcode >> 8);
+	return _mm256_movemask_epi8((__m256i)bytes);
 }
 
-/* As far as the first byte tells. */
-static inline VECTOR_CODE __m512i plain_shapes(const uint8_t *window)
+#define WHERE(condition) ((octets)(condition))
+
+/* For each byte, what a packet that started there would be. */
+struct shapes {
+	octets sizes;
+	uint32_t tokens, tips, timings, refused;
+};
+
+IN_LOOP struct shapes packet_shapes(const uint8_t *window, uint8_t other_half)
 {
-	/* Of the opcodes that end in the bits 01, by the rest. */
-	static const uint8_t by_opcode[WINDOW_BYTES] = {
-		[0x2d >> 2] = SHAPE_TIP | 3,	      [0x4d >> 2] = SHAPE_TIP | 5,
-		[OPCODE_TIP_48 >> 2] = SHAPE_TIP | 7, [0x8d >> 2] = SHAPE_TIP | 7,
-		[OPCODE_TIP_64 >> 2] = SHAPE_TIP | 9, [OPCODE_MTC >> 2] = SHAPE_TIMING | MTC_BYTES,
-	};
-	__m512i opcodes = _mm512_loadu_si512(window);
-	__m512i shapes = _mm512_maskz_permutexvar_epi8(
-		match(ANY, window, 0, 3, 1), _mm512_srli_epi16(opcodes, 2), _mm512_loadu_si512(by_opcode));
-	__mmask64 tnt =
-		_mm512_mask_cmpgt_epu8_mask(match(ANY, window, 0, 1, 0), opcodes, all(OPCODE_EXTENDED));
+	static const uint8_t tip_sizes[LANE_BYTES] = { [2] = 3, [4] = 5, [6] = 7, [8] = 7, [12] = 9 };
+	octets first = octets_at(window), second = octets_at(window + 1), third = octets_at(window + 2);
+	octets tip_size = WHERE((first & 15) == OPCODE_TIP) & shuffle(in_both_lanes(tip_sizes), first >> 4);
+	octets extended = WHERE(first == OPCODE_EXTENDED), mtc = WHERE(first == OPCODE_MTC);
+	octets even = WHERE((first & 1) == 0) & ~extended;
+	octets host_pip = extended & WHERE(second == OPCODE_PIP >> 8) & WHERE((third & PIP_NON_ROOT) == 0);
+	octets cyc = WHERE((first & 3) == 3), long_cyc = WHERE((first & 7) == 7);
+	octets longer_cyc = long_cyc & WHERE((second & 1) == 1);
+	/* A count that reaches TIMING_IS_MTC is rare, and so is one that ends in an OVF (erratum SKD007). */
+	octets rare_cyc = (longer_cyc & (WHERE((third & 0xf1) != 0) |
+					 WHERE(octets_at(window + 3) == OPCODE_OVF >> 8))) |
+			  (long_cyc & WHERE(second == OPCODE_EXTENDED) & WHERE(third == OPCODE_OVF >> 8));
+	/* Only the top bits count. */
+	octets crosses = (WHERE(first == OPCODE_TIP_48) & ~(octets_at(window + 6) ^ other_half)) |
+			 (WHERE(first == OPCODE_TIP_64) & ~(octets_at(window + 8) ^ other_half));
+	octets sizes = (tip_size | (host_pip & PIP_BYTES)) - (even | cyc | mtc) - (long_cyc | mtc) - longer_cyc;
+	uint32_t tips = ~top_bits(WHERE(tip_size == 0));
 
-	shapes = _mm512_mask_mov_epi8(shapes, tnt, all(SHAPE_TNT | 1));
-	shapes = _mm512_mask_mov_epi8(shapes, match(ANY, window, 0, 0xff, 0), all(1));
-	return _mm512_mask_mov_epi8(shapes, match(ANY, window, 0, 7, 3), all(SHAPE_TIMING | 1));
-}
-
-/* A count that reaches TIMING_IS_MTC is rare, and so is one that ends in an OVF (erratum SKD007). */
-static inline VECTOR_CODE __m512i with_long_cycs(__m512i shapes, const uint8_t *window)
-{
-	__mmask64 extended = match(ANY, window, 0, 7, 7), two = match(extended, window, 1, 1, 0);
-	__mmask64 three = match(match(extended, window, 1, 1, 1), window, 2, 0xf1, 0);
-
-	shapes = _mm512_mask_mov_epi8(shapes, two, all(SHAPE_TIMING | 2));
-	shapes = _mm512_mask_mov_epi8(shapes, three, all(SHAPE_TIMING | 3));
-	shapes = _mm512_mask_mov_epi8(shapes, match_extended(two, window, 1, OPCODE_OVF), all(0));
-	return _mm512_mask_mov_epi8(shapes, match_extended(three, window, 2, OPCODE_OVF), all(0));
-}
-
-/* For each byte, the shape of a packet that started there. `other_half` is a crossing address's top bit. */
-static inline VECTOR_CODE __m512i packet_shapes(const uint8_t *window, uint8_t other_half)
-{
-	__m512i shapes = with_long_cycs(plain_shapes(window), window);
-	__mmask64 host_pip = match(match_extended(ANY, window, 0, OPCODE_PIP), window, 2, PIP_NON_ROOT, 0);
-	__mmask64 crosses_48 = match(match(ANY, window, 0, 0xff, OPCODE_TIP_48), window, 6, 0x80, other_half);
-	__mmask64 crosses_64 = match(match(ANY, window, 0, 0xff, OPCODE_TIP_64), window, 8, 0x80, other_half);
-
-	shapes = _mm512_mask_mov_epi8(shapes, host_pip, all(PIP_BYTES));
-	return _mm512_maskz_mov_epi8(~(crosses_48 | crosses_64), shapes);
-}
-
-/* For each byte, where the packet after the one that started there would start. */
-static inline VECTOR_CODE __m512i successors(__m512i sizes, size_t bytes_left)
-{
-	__m512i next = _mm512_add_epi8(counting_up(), sizes);
-	uint64_t taken = _mm512_mask_cmple_epu8_mask(_mm512_test_epi8_mask(sizes, sizes), next,
-						     all(MIN(bytes_left, REFUSED)));
-
-	return _mm512_mask_mov_epi8(all(REFUSED), taken, next);
+	return (struct shapes){ .sizes = sizes,
+				.tokens = top_bits(even & WHERE(first != 0)) | tips,
+				.tips = tips,
+				.timings = top_bits(cyc | mtc),
+				.refused = top_bits(WHERE(sizes == 0) | rare_cyc | crosses) };
 }
 
 /*
- * Returns the starts of the window's packets, in order, and moves `*entry` to the next window. Each round
- * doubles the leap that `next` makes, and the packets with that bit in their ordinal take it.
+ * Returns the starts of the window's packets, and moves `*entry` to the next window. The chain from each byte
+ * is followed to the end of its lane, in leaps that double; then the true one is picked.
  */
-static inline VECTOR_CODE __m512i packet_starts(__m512i next, __m512i *entry)
+IN_LOOP uint32_t packet_starts(octets sizes, size_t *entry)
 {
-	const __m512i outside = _mm512_add_epi8(counting_up(), all(WINDOW_BYTES));
-	__m512i starts = *entry;
+	static const uint8_t positions[LANE_BYTES] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+	static const uint8_t bits[LANE_BYTES + GROUP_BYTES] = { [GROUP_BYTES] = 1, 2, 4, 8, 16, 32, 64, 128 };
+	octets next = in_both_lanes(positions) + LANE_BIAS + sizes;
+	octets low = in_both_lanes(bits + GROUP_BYTES), high = in_both_lanes(bits);
 
-#pragma GCC unroll 6
-	for (int bit = 0; bit < WINDOW_BITS; bit++) {
-		starts = _mm512_mask2_permutex2var_epi8(
-			next, starts, _mm512_test_epi8_mask(counting_up(), all(1 << bit)), outside);
-		next = _mm512_permutex2var_epi8(next, next, outside);
+#pragma GCC unroll 4
+	for (int i = 0; i < LANE_BITS; i++) {
+		low |= shuffle(low, next);
+		high |= shuffle(high, next);
+		next = (octets)_mm256_max_epu8((__m256i)next, (__m256i)shuffle(next, next));
 	}
-	*entry = _mm512_sub_epi8(_mm512_permutexvar_epi8(*entry, next), all(WINDOW_BYTES));
-	return starts;
-}
+	next &= LANE_BYTES - 1;
 
-static inline VECTOR_CODE __m512i all_words(size_t value)
-{
-	return _mm512_set1_epi16((short)value);
-}
+	size_t first = *entry, second = LANE_BYTES + next[first];
 
-/* Widens the first half of the bytes. */
-static inline VECTOR_CODE __m512i words_of(__m512i bytes)
-{
-	return _mm512_cvtepu8_epi16(_mm512_castsi512_si256(bytes));
-}
-
-static inline VECTOR_CODE __m512i second_half(__m512i bytes)
-{
-	return _mm512_alignr_epi64(bytes, bytes, HALF / sizeof(uint64_t));
-}
-
-/* Of the first half of the timings that start at `starts`. */
-static inline VECTOR_CODE __m512i timing_values(const uint8_t *window, __m512i starts)
-{
-	__m512i first = words_of(_mm512_permutexvar_epi8(starts, _mm512_loadu_si512(window)));
-	__m512i second = words_of(_mm512_permutexvar_epi8(starts, _mm512_loadu_si512(window + 1)));
-	__m512i third = words_of(_mm512_permutexvar_epi8(starts, _mm512_loadu_si512(window + 2)));
-	__m512i rest = _mm512_slli_epi16(second & all_words(0xfe), 4) |
-		       _mm512_maskz_slli_epi16(_mm512_test_epi16_mask(second, all_words(1)), third, 11);
-	__m512i cycles = _mm512_srli_epi16(first, 3) |
-			 _mm512_maskz_mov_epi16(_mm512_test_epi16_mask(first, all_words(4)), rest);
-
-	return _mm512_mask_mov_epi16(cycles, _mm512_cmpeq_epi16_mask(first, all_words(OPCODE_MTC)),
-				     second | all_words(TIMING_IS_MTC));
-}
-
-/* The bits of `tokens` and `timings` are by packet. */
-static inline VECTOR_CODE void put_timings(struct lexemes *out, const uint8_t *window, __m512i starts,
-					   uint64_t tokens, uint64_t timings)
-{
-	__m512i ranks = _mm512_maskz_compress_epi8(_pext_u64(timings, tokens | timings), counting_up());
-	__m512i tokens_before = _mm512_sub_epi8(ranks, counting_up());
-	size_t at = out->timing_count;
-
-	out->timing_count += __builtin_popcountll(timings);
-	starts = _mm512_maskz_compress_epi8(timings, starts);
-	do {
-		_mm512_storeu_si512(out->timings + at, timing_values(window, starts));
-		_mm512_storeu_si512(out->timing_tokens + at,
-				    _mm512_add_epi16(words_of(tokens_before), all_words(out->token_count)));
-		starts = second_half(starts);
-		tokens_before = second_half(tokens_before);
-	} while (G_UNLIKELY((at += HALF) < out->timing_count));
-}
-
-/* `shapes` is by packet. The tokens' codes go to `codes`. */
-static inline VECTOR_CODE void put_packets(struct lexemes *out, size_t offset, __m512i starts, __m512i shapes,
-					   uint8_t *codes)
-{
-	uint64_t tokens = _mm512_test_epi8_mask(shapes, all(SHAPE_TNT | SHAPE_TIP)),
-		 tips = _mm512_test_epi8_mask(shapes, all(SHAPE_TIP));
-	__m512i opcodes = _mm512_permutexvar_epi8(starts, _mm512_loadu_si512(out->bytes + offset));
-	__m512i bits = _mm512_srli_epi16(opcodes, 1) & all(PATH_CODE_MASK);
-	__m512i token_starts = _mm512_maskz_compress_epi8(tokens, starts);
-	__m512i tip_tokens = _mm512_maskz_compress_epi8(_pext_u64(tips, tokens), counting_up());
-	uint16_t *offsets = out->token_offsets + out->token_count;
-
-	put_timings(out, out->bytes + offset, starts, tokens,
-		    _mm512_test_epi8_mask(shapes, all(SHAPE_TIMING)));
-	_mm512_storeu_si512(codes, _mm512_maskz_compress_epi8(
-					   tokens, _mm512_mask_mov_epi8(bits, tips, all(PATH_TO_TIP))));
-	_mm512_storeu_si512(offsets, _mm512_add_epi16(words_of(token_starts), all_words(offset)));
-	_mm512_storeu_si512(offsets + HALF,
-			    _mm512_add_epi16(words_of(second_half(token_starts)), all_words(offset)));
-	_mm512_storeu_si512(out->tip_tokens + out->tip_count,
-			    _mm512_add_epi16(words_of(tip_tokens), all_words(out->token_count)));
-	out->token_count += __builtin_popcountll(tokens);
-	out->tip_count += __builtin_popcountll(tips);
-}
-
-static inline VECTOR_CODE void put_tokens(uint64_t *tokens, const uint8_t *codes, size_t count)
-{
-	for (size_t i = 0; i < count; i += sizeof(__m512i) / sizeof(*tokens))
-		_mm512_storeu_si512(
-			tokens + i,
-			_mm512_slli_epi64(_mm512_cvtepu8_epi64(_mm_loadu_si64(codes + i)), PATH_KEY_TURN));
+	*entry = next[second];
+	return low[first] | high[first] << 8 | low[second] << 16 | (uint32_t)high[second] << 24;
 }
 
 /* Fills in windows up to the first packet that is not taken, and returns where that starts. */
 static G_GNUC_NO_INLINE VECTOR_CODE size_t find_packets(const uint8_t *bytes, size_t size, uint8_t other_half,
 							struct window *window)
 {
-	__m512i entry = all(0);
+	for (size_t offset = 0, entry = 0;; offset += WINDOW_BYTES) {
+		static const uint8_t positions[WINDOW_BYTES] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31 };
+		struct shapes shapes = packet_shapes(bytes + offset, other_half);
+		uint32_t starts = packet_starts(shapes.sizes, &entry);
 
-	for (size_t offset = 0;; offset += WINDOW_BYTES) {
-		__m512i shapes = packet_shapes(bytes + offset, other_half);
-		__m512i next = successors(shapes & all(SHAPE_SIZE), size - offset);
-		__m512i starts = packet_starts(next, &entry);
-		__mmask64 inside = _mm512_cmplt_epu8_mask(starts, all(WINDOW_BYTES));
-		__mmask64 refused = _mm512_mask_cmpeq_epi8_mask(inside, _mm512_permutexvar_epi8(starts, next),
-								all(REFUSED));
+		if (G_UNLIKELY(size - offset < 2 * WINDOW_BYTES || size < offset))
+			shapes.refused |= top_bits(WHERE(octets_at(positions) + shapes.sizes > (uint8_t)(size < offset ? 0 : size - offset)));
 
-		*window++ =
-			(struct window){ starts, _mm512_maskz_permutexvar_epi8(_kandn_mask64(refused, inside),
-									       starts, shapes) };
+		uint32_t refused = starts & shapes.refused;
+
+		starts &= ~refused & (refused - 1);
+		*window++ = (struct window){ starts & shapes.tokens, starts & shapes.tips,
+					     starts & shapes.timings };
 		if (refused)
-			return offset +
-			       (uint8_t)_mm512_cvtsi512_si32(_mm512_maskz_compress_epi8(refused, starts));
+			return offset + __builtin_ctz(refused);
 	}
+}
+
+IN_LOOP __m128i group_at(const uint8_t *bytes)
+{
+	return _mm_loadu_si64(bytes);
+}
+
+IN_LOOP void put_sums(uint16_t *out, __m128i group, __m128i base)
+{
+	_mm_storeu_si128((void *)out, _mm_add_epi16(_mm_cvtepu8_epi16(group), base));
+}
+
+/* The tokens' codes go to `codes`. */
+static G_GNUC_NO_INLINE VECTOR_CODE void put_packets(struct lexemes *lexemes, size_t offset, size_t end, const struct window *window, uint8_t *codes)
+{
+	struct lexemes out = *lexemes;
+	size_t tokens = out.token_count, tips = out.tip_count, timings = out.timing_count;
+	__m128i base = _mm_set1_epi16((short)offset);
+
+	codes -= tokens;
+	for (; offset < end; offset += WINDOW_BYTES, window++) {
+		octets first = octets_at(out.bytes + offset), second = octets_at(out.bytes + offset + 1), third = octets_at(out.bytes + offset + 2);
+		octets odd = WHERE((first & 1) == 1), mtc = WHERE(first == OPCODE_MTC);
+		octets code = (~odd & first >> 1) - odd;
+		octets more = second & WHERE((first & 4) == 4), most = third & WHERE((more & 1) == 1);
+		octets low = (mtc & second) | (~mtc & (first >> 3 | (more & 0xfe) << 4));
+		octets high = (mtc & TIMING_IS_MTC >> 8) | more >> 4 | most << 3;
+
+#pragma GCC unroll 4
+		for (size_t i = 0; i < WINDOW_BYTES / GROUP_BYTES; i++) {
+			size_t token_bits = ((const uint8_t *)&window->tokens)[i], tip_bits = ((const uint8_t *)&window->tips)[i], timing_bits = ((const uint8_t *)&window->timings)[i];
+			__m128i token_picks = group_at(picks[token_bits]), timing_picks = group_at(picks[timing_bits]);
+			__m128i rank = group_at(ranks[token_bits]), count = _mm_set1_epi16((short)tokens);
+#define GROUP(v) ({ __m128i h = i < 2 ? _mm256_castsi256_si128((__m256i)v) : _mm256_extracti128_si256((__m256i)v, 1); i & 1 ? _mm_unpackhi_epi64(h, h) : h; })
+			_mm_storeu_si64(codes + tokens, _mm_shuffle_epi8(GROUP(code), token_picks));
+			put_sums(out.token_offsets + tokens, token_picks, base);
+			put_sums(out.tip_tokens + tips, _mm_shuffle_epi8(rank, group_at(picks[tip_bits])), count);
+			put_sums(out.timing_tokens + timings, _mm_shuffle_epi8(rank, timing_picks), count);
+			_mm_storeu_si128((void *)(out.timings + timings), _mm_unpacklo_epi8(_mm_shuffle_epi8(GROUP(low), timing_picks), _mm_shuffle_epi8(GROUP(high), timing_picks)));
+			tokens += __builtin_popcountll(token_bits);
+			tips += __builtin_popcountll(tip_bits);
+			timings += __builtin_popcountll(timing_bits);
+			base = _mm_add_epi16(base, _mm_set1_epi16(GROUP_BYTES));
+		}
+	}
+	lexemes->token_count = tokens;
+	lexemes->tip_count = tips;
+	lexemes->timing_count = timings;
+}
+
+IN_LOOP void put_tokens(uint64_t *tokens, const uint8_t *codes, size_t count)
+{
+	for (size_t i = 0; i < count; i += sizeof(__m256i) / sizeof(*tokens))
+		_mm256_storeu_si256(
+			(void *)(tokens + i),
+			_mm256_slli_epi64(_mm256_cvtepu8_epi64(_mm_loadu_si32(codes + i)), PATH_KEY_TURN));
 }
 
 /* In several short loops, since the CPU cannot overlap the turns of one long one. */
 VECTOR_CODE size_t lexer_run(struct lexemes *lexemes, size_t offset, size_t limit, bool in_kernel)
 {
-	struct lexemes out = *lexemes;
-	struct window windows[LEXER_MAX_BYTES / WINDOW_BYTES + 1];
+	struct window windows[LEXER_MAX_BYTES / WINDOW_BYTES + 2];
 	uint8_t codes[LEXER_MAX_BYTES + LEXER_SLACK];
-	size_t end = offset + find_packets(out.bytes + offset, limit - offset, in_kernel ? 0 : 0x80, windows);
+	size_t first = lexemes->token_count;
+	size_t end = offset + find_packets(lexemes->bytes + offset, limit - offset, in_kernel ? 0 : 0x80, windows);
 
-	for (const struct window *window = windows; offset < end; offset += WINDOW_BYTES, window++)
-		put_packets(&out, offset, window->starts, window->shapes,
-			    codes + (out.token_count - lexemes->token_count));
-	put_tokens(out.tokens + lexemes->token_count, codes, out.token_count - lexemes->token_count);
-	*lexemes = out;
+	put_packets(lexemes, offset, end, windows, codes);
+	put_tokens(lexemes->tokens + first, codes, lexemes->token_count - first);
 	return end;
 }
 
