@@ -3,9 +3,10 @@
 #define CACHE_LINE_WORDS 8
 
 /* Returns the first rider that cannot take its step, or `end`. */
-static G_GNUC_NO_INLINE struct rider *step_all(struct stride_index index, struct rider *rider,
-					       const struct rider *end)
+static G_GNUC_NO_INLINE LEXER_CPU struct rider *step_all(struct stride_index index, struct rider *rider,
+							 const struct rider *end)
 {
+#pragma GCC unroll 4
 	for (; rider < end; rider++) {
 		const struct stride *stride = stride_home(index, rider->place);
 

@@ -1,7 +1,5 @@
 #include "decoder/flow/leg.h"
 
-#include "bundle/search.h"
-
 static bool has_same_returns(const struct waypoint *start, const struct return_stack *stack)
 {
 	if (start->return_count > stack->depth - stack->trusted_from)
@@ -27,42 +25,60 @@ static bool fits(const struct leg *leg, const struct return_stack *stack, const 
 
 	return leg->view_tag == builder->views[builder->in_kernel].tag &&
 	       leg->start.place == place_of(builder->position, 0) &&
-	       leg->start.last_ip == builder->feed.last_ip && has_same_returns(&leg->start, stack) &&
+	       leg->start.at.last_ip == builder->feed.last_ip && has_same_returns(&leg->start, stack) &&
 	       depth_left(leg, stack) + leg->end.return_count <= RETURN_STACK_SIZE &&
 	       tape->flow->step_count + (leg->end.step - leg->start.step) <= tape->step_limit;
 }
 
-static size_t timings_before(const struct lexemes *lexemes, const struct waypoint *waypoint)
+/* Lists the clock's time, and then that of each MTC. */
+static void time_mtcs(struct packet_clock *saved, const uint8_t *mtcs, size_t count, uint64_t *out)
 {
-	return FIRST_WHERE(i, lexemes->timing_count, lexemes->timing_tokens[i] > waypoint->timing_bound);
+	struct packet_clock clock = *saved;
+
+	*out++ = clock.tsc;
+	for (size_t i = 0; i < count; i++)
+		out[i] = packet_clock_mtc(&clock, mtcs[i]);
+	*saved = clock;
+}
+
+/* Whether a timing is an MTC cannot be predicted, so there is no branch on it. Returns the cycles since the
+ * last. */
+static G_GNUC_NO_INLINE LEXER_CPU uint64_t write_ticks(const struct sketch *sketch, const struct leg *leg,
+						       const struct builder *builder, struct tick *out)
+{
+	const uint16_t *timings = sketch->lexemes.timings, *tokens = sketch->lexemes.timing_tokens;
+	const uint64_t *tallies = sketch->lexemes.tokens - 1, *true_tsc = sketch->true_tscs;
+	uint64_t base = builder->tape.tally - leg->start.tally;
+	uint64_t cycles = builder->feed.clock.cycles, scale = builder->feed.clock.cycle_scale;
+
+#pragma GCC unroll 2
+	for (size_t i = leg->start.at.moment.timings, end = leg->end.at.moment.timings; i < end; i++) {
+		uint64_t is_mtc = timings[i] / TIMING_IS_MTC;
+
+		true_tsc += is_mtc;
+		cycles = (cycles + timings[i]) & (is_mtc - 1);
+		*out++ = (struct tick){ *true_tsc + cycles_in_ticks(cycles, scale),
+					tally_insns(base + tallies[tokens[i]]), is_mtc * TICK_LOOSE };
+	}
+	return cycles;
 }
 
 /* Returns false, with the builder as it was, if the time does not simply run on within the leg's view. */
-static G_GNUC_NO_INLINE bool add_ticks(const struct lexemes *lexemes, const struct leg *leg,
-				       struct builder *builder)
+static bool add_ticks(const struct sketch *sketch, const struct leg *leg, struct builder *builder)
 {
 	struct flow *flow = builder->tape.flow;
 	struct packet_clock clock = builder->feed.clock;
-	struct tick *tick = flow->ticks + flow->tick_count;
-	const uint16_t *timings = lexemes->timings, *tokens = lexemes->timing_tokens;
-	const uint64_t *insns_before = lexemes->tokens - 1;
-	uint64_t base_insn = tally_insns(builder->tape.tally) - leg->start.insns;
-	uint64_t recheck_tsc = builder->views[builder->in_kernel].recheck_tsc;
+	struct moment from = leg->start.at.moment, to = leg->end.at.moment;
+	size_t timings = to.timings - from.timings, mtcs = to.mtcs - from.mtcs;
 
-	for (size_t i = timings_before(lexemes, &leg->start), end = timings_before(lexemes, &leg->end);
-	     i < end; i++) {
-		uint64_t insn = tally_insns(base_insn + insns_before[tokens[i]]);
-
-		if (G_LIKELY(!(timings[i] & TIMING_IS_MTC) && clock.cycle_scale))
-			*tick++ = (struct tick){ packet_clock_cyc(&clock, timings[i]), insn, TICK_ESTIMATE };
-		else if ((timings[i] & TIMING_IS_MTC) && clock.anchored && clock.fresh &&
-			 packet_clock_mtc(&clock, timings[i]) < recheck_tsc)
-			*tick++ = (struct tick){ clock.tsc, insn, TICK_LOOSE };
-		else
-			return false;
-	}
+	if ((mtcs && !(clock.anchored && clock.fresh)) || (timings > mtcs && !clock.cycle_scale))
+		return false;
+	time_mtcs(&clock, sketch->lexemes.mtcs + from.mtcs, mtcs, sketch->true_tscs);
+	if (mtcs && clock.tsc >= builder->views[builder->in_kernel].recheck_tsc)
+		return false;
+	clock.cycles = write_ticks(sketch, leg, builder, flow->ticks + flow->tick_count);
 	builder->feed.clock = clock;
-	flow->tick_count = tick - flow->ticks;
+	flow->tick_count += timings;
 	return true;
 }
 
@@ -74,9 +90,9 @@ static void move_to_end(const struct leg *leg, struct return_stack *stack, struc
 	memcpy(flow->steps + flow->step_count, start->step, (end->step - start->step) * sizeof(*flow->steps));
 	flow->step_count += end->step - start->step;
 	flow->statistics.sketched_steps += end->step - start->step;
-	builder->tape.tally += tally_of(end->insns - start->insns, end->calls - start->calls);
-	builder->feed.at += end->offset - start->offset;
-	builder->feed.last_ip = end->last_ip;
+	builder->tape.tally += end->tally - start->tally;
+	builder->feed.at += end->at.offset - start->at.offset;
+	builder->feed.last_ip = end->at.last_ip;
 	builder->position = place_position(end->place);
 	stack->depth = depth_left(leg, stack);
 	stack->trusted_from = MIN(stack->trusted_from, stack->depth);
@@ -88,13 +104,13 @@ const struct leg *leg_take(struct sketch *sketch, struct return_stack *stack, st
 {
 	while (sketch->next_leg < sketch->leg_count) {
 		const struct leg *leg = &g_array_index(sketch->legs, struct leg, sketch->next_leg);
-		const uint8_t *start = sketch->lexemes.bytes + leg->start.offset;
+		const uint8_t *start = sketch->lexemes.bytes + leg->start.at.offset;
 
 		if (start > builder->feed.at)
 			break;
 		sketch->next_leg++;
 		if (start == builder->feed.at && fits(leg, stack, builder) &&
-		    add_ticks(&sketch->lexemes, leg, builder)) {
+		    add_ticks(sketch, leg, builder)) {
 			move_to_end(leg, stack, builder);
 			return leg;
 		}

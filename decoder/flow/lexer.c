@@ -6,8 +6,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define VECTOR_CODE __attribute__((target("avx2,bmi,bmi2,popcnt")))
-#define IN_LOOP static inline __attribute__((always_inline)) VECTOR_CODE
+#define IN_LOOP static inline __attribute__((always_inline)) LEXER_CPU
 #define OPCODE_TIP_48 0x6d /* sign-extended */
 #define OPCODE_TIP_64 0xcd
 #define WINDOW_BYTES 32
@@ -20,20 +19,28 @@
 
 typedef uint8_t octets __attribute__((vector_size(WINDOW_BYTES), aligned(1), may_alias));
 
-/* Which packets start in a window, a bit for each byte. */
-struct window {
-	uint32_t tokens, tips, timings;
+/* A bit for each byte of a window. */
+union mask {
+	uint32_t bits;
+	uint8_t groups[WINDOW_BYTES / GROUP_BYTES];
 };
 
-/* By the bits of a group of bytes: where each bit lies, and for each byte how many lie before it. */
+/* Where the packets of each list start. */
+struct window {
+	union mask tokens, tips, timings, mtcs;
+};
+
+/* By the bits of a group of bytes: where each lies; and for each byte how many lie before it, and in all. */
 static uint8_t picks[1 << GROUP_BYTES][GROUP_BYTES], ranks[1 << GROUP_BYTES][GROUP_BYTES];
+static uint16_t counts[1 << GROUP_BYTES][GROUP_BYTES];
 
 static __attribute__((constructor)) void fill_tables(void)
 {
 	for (unsigned int bits = 0; bits < G_N_ELEMENTS(picks); bits++)
-		for (unsigned int i = 0, count = 0; i < GROUP_BYTES; count += bits >> i++ & 1) {
-			picks[bits][count] = i;
-			ranks[bits][i] = count;
+		for (unsigned int i = 0, rank = 0; i < GROUP_BYTES; rank += bits >> i++ & 1) {
+			picks[bits][rank] = i;
+			ranks[bits][i] = rank;
+			counts[bits][i] = __builtin_popcount(bits);
 		}
 }
 
@@ -45,6 +52,13 @@ bool lexer_is_supported(void)
 IN_LOOP octets octets_at(const uint8_t *bytes)
 {
 	return *(const octets *)bytes;
+}
+
+IN_LOOP octets counting_up(void)
+{
+	const uint64_t first = 0x0706050403020100, step = 0x0808080808080808;
+
+	return (octets)_mm256_setr_epi64x(first, first + step, first + 2 * step, first + 3 * step);
 }
 
 IN_LOOP octets in_both_lanes(const uint8_t table[static LANE_BYTES])
@@ -67,7 +81,7 @@ IN_LOOP uint32_t top_bits(octets bytes)
 /* For each byte, what a packet that started there would be. */
 struct shapes {
 	octets sizes;
-	uint32_t tokens, tips, timings, refused;
+	uint32_t tokens, tips, timings, mtcs, refused;
 };
 
 IN_LOOP struct shapes packet_shapes(const uint8_t *window, uint8_t other_half)
@@ -81,19 +95,21 @@ IN_LOOP struct shapes packet_shapes(const uint8_t *window, uint8_t other_half)
 	octets cyc = WHERE((first & 3) == 3), long_cyc = WHERE((first & 7) == 7);
 	octets longer_cyc = long_cyc & WHERE((second & 1) == 1);
 	/* A count that reaches TIMING_IS_MTC is rare, and so is one that ends in an OVF (erratum SKD007). */
-	octets rare_cyc = (longer_cyc & (WHERE((third & 0xf1) != 0) |
-					 WHERE(octets_at(window + 3) == OPCODE_OVF >> 8))) |
+	octets rare_cyc = (longer_cyc &
+			   (WHERE((third & 0xf1) != 0) | WHERE(octets_at(window + 3) == OPCODE_OVF >> 8))) |
 			  (long_cyc & WHERE(second == OPCODE_EXTENDED) & WHERE(third == OPCODE_OVF >> 8));
 	/* Only the top bits count. */
 	octets crosses = (WHERE(first == OPCODE_TIP_48) & ~(octets_at(window + 6) ^ other_half)) |
 			 (WHERE(first == OPCODE_TIP_64) & ~(octets_at(window + 8) ^ other_half));
-	octets sizes = (tip_size | (host_pip & PIP_BYTES)) - (even | cyc | mtc) - (long_cyc | mtc) - longer_cyc;
+	octets sizes =
+		(tip_size | (host_pip & PIP_BYTES)) - (even | cyc | mtc) - (long_cyc | mtc) - longer_cyc;
 	uint32_t tips = ~top_bits(WHERE(tip_size == 0));
 
 	return (struct shapes){ .sizes = sizes,
 				.tokens = top_bits(even & WHERE(first != 0)) | tips,
 				.tips = tips,
 				.timings = top_bits(cyc | mtc),
+				.mtcs = top_bits(mtc),
 				.refused = top_bits(WHERE(sizes == 0) | rare_cyc | crosses) };
 }
 
@@ -103,9 +119,8 @@ IN_LOOP struct shapes packet_shapes(const uint8_t *window, uint8_t other_half)
  */
 IN_LOOP uint32_t packet_starts(octets sizes, size_t *entry)
 {
-	static const uint8_t positions[LANE_BYTES] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
 	static const uint8_t bits[LANE_BYTES + GROUP_BYTES] = { [GROUP_BYTES] = 1, 2, 4, 8, 16, 32, 64, 128 };
-	octets next = in_both_lanes(positions) + LANE_BIAS + sizes;
+	octets next = (counting_up() & (LANE_BYTES - 1)) + LANE_BIAS + sizes;
 	octets low = in_both_lanes(bits + GROUP_BYTES), high = in_both_lanes(bits);
 
 #pragma GCC unroll 4
@@ -123,30 +138,40 @@ IN_LOOP uint32_t packet_starts(octets sizes, size_t *entry)
 }
 
 /* Fills in windows up to the first packet that is not taken, and returns where that starts. */
-static G_GNUC_NO_INLINE VECTOR_CODE size_t find_packets(const uint8_t *bytes, size_t size, uint8_t other_half,
-							struct window *window)
+static G_GNUC_NO_INLINE LEXER_CPU size_t find_packets(const uint8_t *bytes, size_t size, uint8_t other_half,
+						      struct window *window)
 {
 	for (size_t offset = 0, entry = 0;; offset += WINDOW_BYTES) {
-		static const uint8_t positions[WINDOW_BYTES] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31 };
 		struct shapes shapes = packet_shapes(bytes + offset, other_half);
 		uint32_t starts = packet_starts(shapes.sizes, &entry);
 
-		if (G_UNLIKELY(size - offset < 2 * WINDOW_BYTES || size < offset))
-			shapes.refused |= top_bits(WHERE(octets_at(positions) + shapes.sizes > (uint8_t)(size < offset ? 0 : size - offset)));
+		if (G_UNLIKELY(offset + WINDOW_BYTES + LANE_BYTES > size))
+			shapes.refused |= top_bits((uint8_t)(size - offset) - counting_up() - shapes.sizes);
 
 		uint32_t refused = starts & shapes.refused;
 
 		starts &= ~refused & (refused - 1);
-		*window++ = (struct window){ starts & shapes.tokens, starts & shapes.tips,
-					     starts & shapes.timings };
+		*window++ = (struct window){ { starts & shapes.tokens },
+					     { starts & shapes.tips },
+					     { starts & shapes.timings },
+					     { starts & shapes.mtcs } };
 		if (refused)
 			return offset + __builtin_ctz(refused);
 	}
 }
 
-IN_LOOP __m128i group_at(const uint8_t *bytes)
+IN_LOOP __m128i group_of(octets bytes, size_t index)
 {
-	return _mm_loadu_si64(bytes);
+	__m128i lane = index < 2 ? _mm256_castsi256_si128((__m256i)bytes)
+				 : _mm256_extracti128_si256((__m256i)bytes, 1);
+
+	return index % 2 ? _mm_unpackhi_epi64(lane, lane) : lane;
+}
+
+/* The bytes of a group that `bits` names, moved to the front. */
+IN_LOOP __m128i pick(__m128i group, size_t bits)
+{
+	return _mm_shuffle_epi8(group, _mm_loadu_si64(picks[bits]));
 }
 
 IN_LOOP void put_sums(uint16_t *out, __m128i group, __m128i base)
@@ -155,44 +180,71 @@ IN_LOOP void put_sums(uint16_t *out, __m128i group, __m128i base)
 }
 
 /* The tokens' codes go to `codes`. */
-static G_GNUC_NO_INLINE VECTOR_CODE void put_packets(struct lexemes *lexemes, size_t offset, size_t end, const struct window *window, uint8_t *codes)
+static G_GNUC_NO_INLINE LEXER_CPU void put_tokens(struct lexemes *lexemes, size_t offset, size_t end,
+						  const struct window *window, uint8_t *codes)
 {
-	struct lexemes out = *lexemes;
-	size_t tokens = out.token_count, tips = out.tip_count, timings = out.timing_count;
-	__m128i base = _mm_set1_epi16((short)offset);
+	uint16_t *offsets = lexemes->token_offsets + lexemes->token_count;
+	uint16_t *tips = lexemes->tip_tokens + lexemes->tip_count,
+		 *timings = lexemes->timing_tokens + lexemes->timing_count;
+	__m128i base = _mm_set1_epi16((short)offset), before = _mm_set1_epi16((short)lexemes->token_count);
+	size_t count = 0;
 
-	codes -= tokens;
-	for (; offset < end; offset += WINDOW_BYTES, window++) {
-		octets first = octets_at(out.bytes + offset), second = octets_at(out.bytes + offset + 1), third = octets_at(out.bytes + offset + 2);
-		octets odd = WHERE((first & 1) == 1), mtc = WHERE(first == OPCODE_MTC);
-		octets code = (~odd & first >> 1) - odd;
-		octets more = second & WHERE((first & 4) == 4), most = third & WHERE((more & 1) == 1);
-		octets low = (mtc & second) | (~mtc & (first >> 3 | (more & 0xfe) << 4));
+	for (const uint8_t *at = lexemes->bytes + offset, *last = lexemes->bytes + end; at < last;
+	     at += WINDOW_BYTES, window++) {
+		octets first = octets_at(at), tip = WHERE((first & 1) == 1),
+		       code = (~tip & first >> 1) | (tip & PATH_TO_TIP);
+
+#pragma GCC unroll 4
+		for (size_t i = 0; i < WINDOW_BYTES / GROUP_BYTES; i++) {
+			size_t bits = window->tokens.groups[i], tip_bits = window->tips.groups[i],
+			       timing_bits = window->timings.groups[i];
+			__m128i rank = _mm_loadu_si64(ranks[bits]), places = _mm_loadu_si64(picks[bits]);
+
+			_mm_storeu_si64(codes + count, _mm_shuffle_epi8(group_of(code, i), places));
+			put_sums(offsets + count, places, base);
+			put_sums(tips, pick(rank, tip_bits), before);
+			put_sums(timings, pick(rank, timing_bits), before);
+			count += __builtin_popcountll(bits);
+			tips += __builtin_popcountll(tip_bits);
+			timings += __builtin_popcountll(timing_bits);
+			base = _mm_add_epi16(base, _mm_set1_epi16(GROUP_BYTES));
+			before = _mm_add_epi16(before, _mm_loadu_si128((const void *)counts[bits]));
+		}
+	}
+	lexemes->token_count += count;
+	lexemes->tip_count = tips - lexemes->tip_tokens;
+}
+
+static G_GNUC_NO_INLINE LEXER_CPU void put_timings(struct lexemes *lexemes, size_t offset, size_t end,
+						   const struct window *window)
+{
+	uint16_t *timings = lexemes->timings + lexemes->timing_count;
+	uint8_t *mtcs = lexemes->mtcs + lexemes->mtc_count;
+
+	for (const uint8_t *at = lexemes->bytes + offset, *last = lexemes->bytes + end; at < last;
+	     at += WINDOW_BYTES, window++) {
+		octets first = octets_at(at), second = octets_at(at + 1), mtc = WHERE(first == OPCODE_MTC);
+		octets more = second & WHERE((first & 4) == 4),
+		       most = octets_at(at + 2) & WHERE((more & 1) == 1);
+		octets low = first >> 3 | (more & 0xfe) << 4;
 		octets high = (mtc & TIMING_IS_MTC >> 8) | more >> 4 | most << 3;
 
 #pragma GCC unroll 4
 		for (size_t i = 0; i < WINDOW_BYTES / GROUP_BYTES; i++) {
-			size_t token_bits = ((const uint8_t *)&window->tokens)[i], tip_bits = ((const uint8_t *)&window->tips)[i], timing_bits = ((const uint8_t *)&window->timings)[i];
-			__m128i token_picks = group_at(picks[token_bits]), timing_picks = group_at(picks[timing_bits]);
-			__m128i rank = group_at(ranks[token_bits]), count = _mm_set1_epi16((short)tokens);
-#define GROUP(v) ({ __m128i h = i < 2 ? _mm256_castsi256_si128((__m256i)v) : _mm256_extracti128_si256((__m256i)v, 1); i & 1 ? _mm_unpackhi_epi64(h, h) : h; })
-			_mm_storeu_si64(codes + tokens, _mm_shuffle_epi8(GROUP(code), token_picks));
-			put_sums(out.token_offsets + tokens, token_picks, base);
-			put_sums(out.tip_tokens + tips, _mm_shuffle_epi8(rank, group_at(picks[tip_bits])), count);
-			put_sums(out.timing_tokens + timings, _mm_shuffle_epi8(rank, timing_picks), count);
-			_mm_storeu_si128((void *)(out.timings + timings), _mm_unpacklo_epi8(_mm_shuffle_epi8(GROUP(low), timing_picks), _mm_shuffle_epi8(GROUP(high), timing_picks)));
-			tokens += __builtin_popcountll(token_bits);
-			tips += __builtin_popcountll(tip_bits);
-			timings += __builtin_popcountll(timing_bits);
-			base = _mm_add_epi16(base, _mm_set1_epi16(GROUP_BYTES));
+			size_t bits = window->timings.groups[i], mtc_bits = window->mtcs.groups[i];
+
+			_mm_storeu_si128((void *)timings, _mm_unpacklo_epi8(pick(group_of(low, i), bits),
+									    pick(group_of(high, i), bits)));
+			_mm_storeu_si64(mtcs, pick(_mm_loadu_si64(at + 1 + i * GROUP_BYTES), mtc_bits));
+			timings += __builtin_popcountll(bits);
+			mtcs += __builtin_popcountll(mtc_bits);
 		}
 	}
-	lexemes->token_count = tokens;
-	lexemes->tip_count = tips;
-	lexemes->timing_count = timings;
+	lexemes->timing_count = timings - lexemes->timings;
+	lexemes->mtc_count = mtcs - lexemes->mtcs;
 }
 
-IN_LOOP void put_tokens(uint64_t *tokens, const uint8_t *codes, size_t count)
+IN_LOOP void widen_codes(uint64_t *tokens, const uint8_t *codes, size_t count)
 {
 	for (size_t i = 0; i < count; i += sizeof(__m256i) / sizeof(*tokens))
 		_mm256_storeu_si256(
@@ -201,15 +253,17 @@ IN_LOOP void put_tokens(uint64_t *tokens, const uint8_t *codes, size_t count)
 }
 
 /* In several short loops, since the CPU cannot overlap the turns of one long one. */
-VECTOR_CODE size_t lexer_run(struct lexemes *lexemes, size_t offset, size_t limit, bool in_kernel)
+LEXER_CPU size_t lexer_run(struct lexemes *lexemes, size_t offset, size_t limit, bool in_kernel)
 {
 	struct window windows[LEXER_MAX_BYTES / WINDOW_BYTES + 2];
 	uint8_t codes[LEXER_MAX_BYTES + LEXER_SLACK];
 	size_t first = lexemes->token_count;
-	size_t end = offset + find_packets(lexemes->bytes + offset, limit - offset, in_kernel ? 0 : 0x80, windows);
+	size_t end =
+		offset + find_packets(lexemes->bytes + offset, limit - offset, in_kernel ? 0 : 0x80, windows);
 
-	put_packets(lexemes, offset, end, windows, codes);
-	put_tokens(lexemes->tokens + first, codes, lexemes->token_count - first);
+	put_tokens(lexemes, offset, end, windows, codes);
+	put_timings(lexemes, offset, end, windows);
+	widen_codes(lexemes->tokens + first, codes, lexemes->token_count - first);
 	return end;
 }
 

@@ -67,8 +67,13 @@ static inline uint64_t packet_clock_mtc(struct packet_clock *clock, uint8_t mtc)
 }
 
 /* An estimate: the core's frequency is only roughly what CBR says. */
+static inline uint64_t cycles_in_ticks(uint64_t cycles, uint64_t cycle_scale)
+{
+	return cycles * cycle_scale >> CYCLE_SCALE_SHIFT;
+}
+
 static inline uint64_t packet_clock_cyc(struct packet_clock *clock, uint64_t cycles)
 {
 	clock->cycles += cycles;
-	return clock->tsc + ((clock->cycles * clock->cycle_scale) >> CYCLE_SCALE_SHIFT);
+	return clock->tsc + cycles_in_ticks(clock->cycles, clock->cycle_scale);
 }

@@ -19,7 +19,7 @@ struct plan {
 
 	uint64_t tsc;
 	int last_mtc; /* -1 after a TSC */
-	uint32_t timings_counted;
+	uint32_t mtcs_counted;
 };
 
 static uint64_t nowhere(void)
@@ -38,14 +38,8 @@ static void count_mtc(struct plan *plan, uint8_t mtc)
 /* Good to a period or so. */
 static uint64_t rough_tsc(struct plan *plan)
 {
-	const struct lexemes *lexemes = plan->lexemes;
-
-	for (; plan->timings_counted < lexemes->timing_count; plan->timings_counted++) {
-		uint16_t timing = lexemes->timings[plan->timings_counted];
-
-		if (timing & TIMING_IS_MTC)
-			count_mtc(plan, timing);
-	}
+	while (plan->mtcs_counted < plan->lexemes->mtc_count)
+		count_mtc(plan, plan->lexemes->mtcs[plan->mtcs_counted++]);
 	return plan->tsc;
 }
 
@@ -53,7 +47,7 @@ static void set_tsc(struct plan *plan, uint64_t payload)
 {
 	plan->tsc = tsc_extend(payload, plan->planner->clock.tsc);
 	plan->last_mtc = -1;
-	plan->timings_counted = plan->lexemes->timing_count;
+	plan->mtcs_counted = plan->lexemes->mtc_count;
 }
 
 static uint64_t try_space(struct plan *plan, Space *space, uint64_t tsc, uint64_t ip)
@@ -92,10 +86,16 @@ static void add_token(struct plan *plan, uint32_t code)
 	plan->place = code == PATH_TO_TIP ? nowhere() : 0;
 }
 
+static struct moment present(const struct plan *plan)
+{
+	return (struct moment){ plan->lexemes->timing_count, plan->lexemes->mtc_count };
+}
+
 static void add_stop(struct plan *plan, unsigned int actions)
 {
-	plan->sketch->stops[plan->sketch->stop_count++] =
-		(struct stop){ actions, plan->offset, plan->lexemes->tip_count, plan->last_ip, plan->guess };
+	plan->sketch->stops[plan->sketch->stop_count++] = (struct stop){
+		actions, plan->lexemes->tip_count, { plan->offset, present(plan), plan->last_ip }, plan->guess
+	};
 	add_token(plan, PATH_ONE_NODE);
 }
 
@@ -126,13 +126,14 @@ static struct packet packet_here(const struct plan *plan)
 static void rewind_to(struct plan *plan, uint32_t token, uint32_t tips)
 {
 	struct lexemes *lexemes = plan->lexemes;
+	struct moment moment = lexemes_moment(lexemes, token, present(plan));
 
 	plan->offset = lexemes->token_offsets[token];
 	plan->place = lexemes->tokens[token] ^ path_key(NODE_NONE, PATH_TO_TIP);
 	lexemes->token_count = token;
 	lexemes->tip_count = tips;
-	while (lexemes->timing_count && lexemes->timing_tokens[lexemes->timing_count - 1] > token)
-		lexemes->timing_count--;
+	lexemes->timing_count = moment.timings;
+	lexemes->mtc_count = moment.mtcs;
 }
 
 /* For a TIP whose target is not cached. Returns 0 if the leg cannot go on there. */

@@ -2,15 +2,10 @@
 
 #include "bundle/search.h"
 
-#define EFFECT(moves)                                                                                      \
-	[(uint8_t)(moves)] = { ((moves) & (STRIDE_POPS | STRIDE_ARRIVES)) == STRIDE_POPS ? UINT64_MAX : 0, \
-			       (moves) & (STRIDE_POPS | STRIDE_ARRIVES) ? 0 : PLACEMENT_MASK,              \
-			       (moves) & STRIDE_GOES_ON ? 0 : UINT64_MAX, (moves) >> STRIDE_DEPTH_SHIFT,   \
-			       !((moves) & STRIDE_GOES_ON) }
-#define EFFECTS(moves) EFFECT(moves), EFFECT((moves) + STRIDE_GOES_ON), EFFECT((moves) + STRIDE_ARRIVES)
-
-const struct effect rider_effects[UINT8_MAX + 1] = { EFFECTS(0), EFFECTS(1 << STRIDE_DEPTH_SHIFT),
-						     EFFECTS(STRIDE_POPS - (1 << STRIDE_DEPTH_SHIFT)) };
+static LEXER_CPU void take_stride(struct rider *rider, const struct stride *stride)
+{
+	rider_step(rider, stride);
+}
 
 static bool leads_nowhere(uint64_t place)
 {
@@ -23,7 +18,7 @@ static void forget_calls(uint64_t *innermost)
 		*innermost = path_key(NODE_NOWHERE, 0);
 }
 
-static void mark_waypoint(const struct rider *rider, uint32_t offset, uint64_t last_ip, struct waypoint *out)
+static void mark_waypoint(const struct rider *rider, struct bookmark at, struct waypoint *out)
 {
 	uint64_t *entry = rider->top;
 	uint32_t count = 0;
@@ -31,13 +26,10 @@ static void mark_waypoint(const struct rider *rider, uint32_t offset, uint64_t l
 	while (count < RETURN_STACK_KEPT && !leads_nowhere(*entry))
 		out->returns[count++] = *entry--;
 	forget_calls(entry);
-	out->offset = offset;
-	out->timing_bound = rider->token - rider->saddle->sketch->lexemes.tokens;
-	out->last_ip = last_ip;
+	out->at = at;
 	out->place = rider->place;
 	out->step = rider->step;
-	out->insns = rider->insns;
-	out->calls = rider->calls;
+	out->tally = rider->tally;
 	out->floor = rider->saddle->stack_base + (entry - rider->saddle->stack);
 	out->return_count = count;
 }
@@ -49,7 +41,7 @@ static struct leg *leg_at_hand(const struct rider *rider)
 	return &g_array_index(sketch->legs, struct leg, sketch->leg_count);
 }
 
-static struct leg *open_leg(struct rider *rider, uint32_t offset, uint64_t last_ip)
+static struct leg *open_leg(struct rider *rider, struct bookmark at)
 {
 	GArray *legs = rider->saddle->sketch->legs;
 
@@ -59,14 +51,14 @@ static struct leg *open_leg(struct rider *rider, uint32_t offset, uint64_t last_
 	struct leg *leg = leg_at_hand(rider);
 
 	leg->view_tag = rider->saddle->stop->guess.tag;
-	mark_waypoint(rider, offset, last_ip, &leg->start);
+	mark_waypoint(rider, at, &leg->start);
 	rider->saddle->in_leg = true;
 	return leg;
 }
 
-static void close_leg(struct rider *rider, uint32_t offset, uint64_t last_ip, bool crosses)
+static void close_leg(struct rider *rider, struct bookmark at, bool crosses)
 {
-	mark_waypoint(rider, offset, last_ip, &leg_at_hand(rider)->end);
+	mark_waypoint(rider, at, &leg_at_hand(rider)->end);
 	leg_at_hand(rider)->crosses = crosses;
 	rider->saddle->in_leg = false;
 	rider->saddle->sketch->leg_count += crosses || !leads_nowhere(rider->place);
@@ -126,16 +118,16 @@ static bool pass_stop(const struct atlas *atlas, struct rider *rider)
 		rider->saddle->stop ? rider->saddle->stop + 1 : sketch->stops;
 
 	if (stop->actions & STOP_CLOSES)
-		close_leg(rider, stop->offset, stop->last_ip, stop->actions & STOP_CROSSES);
+		close_leg(rider, stop->at, stop->actions & STOP_CROSSES);
 	if (stop->actions & STOP_RUNS_TO)
-		push_calls_up_to(atlas->trace->graph, rider, stop->last_ip);
+		push_calls_up_to(atlas->trace->graph, rider, stop->at.last_ip);
 	if (stop->actions & STOP_FORGETS)
 		forget_calls(rider->top);
 	if (stop->actions & STOP_OPENS)
-		open_leg(rider, stop->offset, stop->last_ip);
+		open_leg(rider, stop->at);
 	if (stop + 1 == sketch->stops + sketch->stop_count)
 		return false;
-	*rider->token++ = rider->insns;
+	*rider->token++ = rider->tally;
 	rider->place = *rider->token & PLACEMENT_MASK ? *rider->token : rider->place ^ *rider->token;
 	return true;
 }
@@ -146,19 +138,31 @@ static uint64_t ip_before(const struct rider *rider, size_t token)
 	const struct stop *stop = rider->saddle->stop;
 	size_t tips = FIRST_WHERE(i, sketch->lexemes.tip_count, sketch->lexemes.tip_tokens[i] >= token);
 
-	return tips > stop->tips ? sketch->tip_ips[tips - 1] : stop->last_ip;
+	return tips > stop->tips ? sketch->tip_ips[tips - 1] : stop->at.last_ip;
+}
+
+/* Where a token starts that lies between the last stop and the next. */
+static struct bookmark bookmark_before(const struct rider *rider, size_t token)
+{
+	const struct lexemes *lexemes = &rider->saddle->sketch->lexemes;
+
+	return (struct bookmark){ lexemes->token_offsets[token],
+				  lexemes_moment(lexemes, token, rider->saddle->stop[1].at.moment),
+				  ip_before(rider, token) };
 }
 
 /* The walker has then read a TNT, but not yet a TIP. */
 void rider_break_leg(struct rider *rider)
 {
-	const struct lexemes *lexemes = &rider->saddle->sketch->lexemes;
-	size_t token = rider->token - lexemes->tokens;
 	uint32_t code = path_key_code(rider->place);
 
-	if (rider->saddle->in_leg && code != PATH_ONE_NODE)
-		close_leg(rider, lexemes->token_offsets[token] + (code != PATH_TO_TIP),
-			  ip_before(rider, token), false);
+	if (!rider->saddle->in_leg || code == PATH_ONE_NODE)
+		return;
+
+	struct bookmark at = bookmark_before(rider, rider->token - rider->saddle->sketch->lexemes.tokens);
+
+	at.offset += code != PATH_TO_TIP;
+	close_leg(rider, at, false);
 }
 
 /* The path at hand, in whichever mapping it lies. Returns false if only the walker can tell. */
@@ -170,7 +174,7 @@ static bool find_path(const struct atlas *atlas, struct rider *rider, struct pat
 
 	if (graph_node(graph, position.node)->kind == NODE_OUTSIDE) {
 		uint64_t ip = graph_ip(graph, position);
-		bool stays = ip_is_kernel(ip) == ip_is_kernel(rider->saddle->stop->last_ip);
+		bool stays = ip_is_kernel(ip) == ip_is_kernel(rider->saddle->stop->at.last_ip);
 		uint64_t place = stays ? guess_place(atlas, &rider->saddle->stop->guess, ip) : 0;
 
 		if (!place)
@@ -190,7 +194,7 @@ static bool step_uncached(const struct atlas *atlas, struct rider *rider)
 
 	struct stride stride = stride_of(rider->place, &path);
 
-	rider_step(rider, &stride);
+	take_stride(rider, &stride);
 	return true;
 }
 
@@ -200,7 +204,6 @@ static bool pass_switch(const struct atlas *atlas, struct rider *rider)
 	const struct sketch *sketch = rider->saddle->sketch;
 	const uint64_t *token = rider->token;
 	size_t number = token - sketch->lexemes.tokens;
-	uint32_t offset = sketch->lexemes.token_offsets[number];
 	bool was_in_leg = rider->saddle->in_leg;
 
 	rider_break_leg(rider);
@@ -211,13 +214,14 @@ static bool pass_switch(const struct atlas *atlas, struct rider *rider)
 		return true;
 	if (sketch->leg_count >= SKETCH_MAX_STOPS)
 		return false;
-	offset += packet_parse((struct bytes){ sketch->lexemes.bytes + offset, LEXER_SLACK }).size_bytes;
 
-	struct waypoint *start = &open_leg(rider, offset, ip_before(rider, number + 1))->start;
+	struct bookmark at = bookmark_before(rider, number);
 
+	at.offset +=
+		packet_parse((struct bytes){ sketch->lexemes.bytes + at.offset, LEXER_SLACK }).size_bytes;
+	at.last_ip = ip_before(rider, number + 1);
 	/* The rider is at the next token already. */
-	start->place ^= path_key(NODE_NONE, path_key_code(rider->place));
-	start->timing_bound = number;
+	open_leg(rider, at)->start.place ^= path_key(NODE_NONE, path_key_code(rider->place));
 	return true;
 }
 
@@ -231,7 +235,7 @@ static bool learn_path(const struct atlas *atlas, struct rider *rider)
 	}
 	if (atlas->trace->graph->nodes[path.nodes[0]].switches_stack)
 		return pass_switch(atlas, rider);
-	rider_step(rider, stride_table_add(atlas->strides, rider->place, &path));
+	take_stride(rider, stride_table_add(atlas->strides, rider->place, &path));
 	return true;
 }
 
@@ -243,7 +247,7 @@ bool rider_take_miss(const struct atlas *atlas, struct rider *rider)
 
 	if (path_key_code(key) == PATH_ONE_NODE)
 		return pass_stop(atlas, rider);
-	if (rider->saddle->awaited_key != key) {
+	if (rider->saddle->awaited_key != key && !stride_is_in_row(index, key)) {
 		rider->saddle->awaited_key = key;
 		__builtin_prefetch(stride_home(index, key + STRIDE_PROBE_BYTES));
 		__builtin_prefetch(&atlas->trace->graph->nodes[path_key_node(key)]);
@@ -251,7 +255,7 @@ bool rider_take_miss(const struct atlas *atlas, struct rider *rider)
 	}
 	if (!stride_bring_home(index, key))
 		return learn_path(atlas, rider);
-	rider_step(rider, stride_home(index, key));
+	take_stride(rider, stride_home(index, key));
 	return true;
 }
 

@@ -7,13 +7,20 @@
 #define PLACEMENT_MASK (~(uint64_t)UINT32_MAX)
 #define RIDER_STACK_SIZE 256
 
+typedef uint64_t rider_counts __attribute__((vector_size(32)));
+
 /* What a step needs: one cache line. */
 struct rider {
+	union {
+		struct {
+			uint64_t tally;
+			uint64_t *token;
+			uint64_t *top;
+			struct step *step;
+		};
+		rider_counts counts;
+	};
 	uint64_t place;
-	uint64_t *token;
-	struct step *step;
-	uint64_t *top;
-	uint64_t insns, calls;
 	struct saddle *saddle;
 } __attribute__((aligned(64)));
 
@@ -31,31 +38,59 @@ struct saddle {
 	uint32_t awaited_key; /* its further slots have been asked for */
 } __attribute__((aligned(64)));
 
-/* A stride's moves as masks, since none of them can be predicted. */
-struct effect {
-	uint64_t of_top, of_place, of_token; /* what the next place takes from each */
-	int32_t depth_change, tokens;
-};
+#define IN_RIDE static inline __attribute__((always_inline)) LEXER_CPU
 
-extern const struct effect rider_effects[UINT8_MAX + 1];
-
-/* Takes the stride of its place, and returns the next place. */
-static inline __attribute__((always_inline)) uint64_t rider_step(struct rider *rider,
-								 const struct stride *stride)
+/* Spreads the bytes of the stride's last word over the counts that they add to. */
+IN_RIDE void rider_count(struct rider *rider, const struct stride *stride)
 {
-	const struct effect *effect = &rider_effects[(uint8_t)stride->moves];
-	uint64_t *top = rider->top, *token = rider->token;
-	uint64_t place = rider->place, insns = rider->insns + stride->insns;
-	uint64_t next = (*top & effect->of_top) ^ (place & effect->of_place) ^ (token[1] & effect->of_token) ^
-			stride->next_key;
+	typedef uint32_t words __attribute__((vector_size(32)));
+	typedef uint8_t octets __attribute__((vector_size(32)));
+	const rider_counts masks = { tally_of(STRIDE_INSNS_MASK, UINT8_MAX), STRIDE_ENDS_PACKET >> 8,
+				     UINT8_MAX };
+	uint32_t word;
 
+	memcpy(&word, &stride->length, sizeof(word));
+
+	octets bytes = (octets)((words){} + word);
+
+	static_assert(TALLY_CALL_SHIFT == 40 && STRIDE_ENDS_PACKET >> 8 == sizeof(*rider->token),
+		      "the bytes need no shift");
+	bytes = __builtin_shufflevector(bytes, bytes, 0, 1, 0, 0, 0, 2, 0, 0, /* tally */
+					1, 1, 1, 1, 1, 1, 1, 1, /* token */
+					19, 19, 19, 19, 19, 19, 19, 19, /* top */
+					19, 19, 19, 19, 19, 19, 19, 19);
+	rider->counts +=
+		((rider_counts)bytes & masks) + (rider_counts){ 0, 0, -STRIDE_LEVEL, sizeof(struct step) };
+}
+
+/* The compiler would branch on these, however it is told that they cannot be predicted. */
+IN_RIDE uint64_t if_any(uint64_t word, uint64_t bits, uint64_t then, uint64_t otherwise)
+{
+#ifdef __x86_64__
+	asm("test %2, %1; cmovnz %3, %0" : "+r"(otherwise) : "r"(word), "er"(bits), "rm"(then) : "cc");
+	return otherwise;
+#else
+	return word & bits ? then : otherwise;
+#endif
+}
+
+/* Takes the stride of its place, and returns the next place. It has no branch, since none could be predicted.
+ */
+IN_RIDE uint64_t rider_step(struct rider *rider, const struct stride *stride)
+{
+	uint64_t *top = rider->top, *token = rider->token;
+	struct step *step = rider->step;
+	uint64_t place = rider->place, placement = place & PLACEMENT_MASK;
+	uint64_t taken = if_any(stride->length, STRIDE_ENDS_PACKET, token[1], 0);
+	uint64_t onward = if_any(stride->lift, UINT8_MAX, placement, *top) ^ stride->next_key ^ taken;
+	uint64_t next = if_any(taken, PLACEMENT_MASK, taken, onward);
+	uint64_t pushed = placement | stride->pushed_key;
+
+	rider_count(rider, stride);
 	rider->place = next;
-	rider->top = top + effect->depth_change;
-	rider->token = token + effect->tokens;
-	rider->calls += stride->calls;
-	top[1] = (place & PLACEMENT_MASK) | stride->pushed_key;
-	*token = rider->insns = insns;
-	*rider->step++ = step_of(place);
+	*token = rider->tally;
+	top[1] = pushed;
+	*step = step_of(place);
 	return next;
 }
 

@@ -32,23 +32,27 @@ enum stop_action {
 	STOP_OPENS = 16,
 };
 
+/* A point between two packets. */
+struct bookmark {
+	uint32_t offset;
+	struct moment moment;
+	uint64_t last_ip;
+};
+
 /* It has a token without a code, which is in no table. */
 struct stop {
 	unsigned int actions;
-	uint32_t offset;
 	uint32_t tips; /* before it */
-	uint64_t last_ip;
+	struct bookmark at;
 	struct guess guess; /* from here on */
 };
 
 /* The walker's state between two packets. */
 struct waypoint {
-	uint32_t offset;
-	uint32_t timing_bound; /* the timings before it have at most this many tokens before them */
-	uint64_t last_ip;
+	struct bookmark at;
 	uint64_t place; /* its code is what is left of the last TNT */
 	const struct step *step;
-	uint64_t insns, calls;
+	uint64_t tally;
 	int64_t floor; /* how deep the stack is below `returns`, next to the same at other waypoints */
 	uint32_t return_count;
 	uint64_t returns[RETURN_STACK_KEPT]; /* the innermost first */
@@ -63,10 +67,11 @@ struct leg {
 struct sketch {
 	/*
 	 * A token that follows a TIP has that TIP's place mixed in. Once walked, a token is replaced by the
-	 * count of instructions so far.
+	 * tally so far.
 	 */
 	struct lexemes lexemes;
 	uint64_t *tip_ips; /* numbered like lexemes.tip_tokens */
+	uint64_t *true_tscs; /* room to time the MTCs of any one leg */
 	struct stop *stops; /* the first and the last token are among them */
 	uint32_t stop_count;
 	struct step *steps;

@@ -22,13 +22,15 @@ struct Sketcher {
 	uint64_t tokens[LIST_ROOM], tip_ips[LIST_ROOM];
 	uint16_t token_offsets[LIST_ROOM], tip_tokens[LIST_ROOM];
 	uint16_t timings[LIST_ROOM], timing_tokens[LIST_ROOM];
+	uint8_t mtcs[LIST_ROOM];
+	uint64_t true_tscs[SKETCH_MAX_BYTES / MTC_BYTES + 1];
 	struct step steps[STEPS_PER_TOKEN * LIST_ROOM + CONVOY_MAX_SKETCHES * RIDER_STEPS_AHEAD];
 	struct stop stops[CONVOY_MAX_SKETCHES * SKETCH_MAX_STOPS];
 };
 
 /* How much of the lists is taken. */
 struct usage {
-	size_t tokens, tips, timings, stops, steps;
+	size_t tokens, tips, timings, mtcs, stops, steps;
 };
 
 Sketcher *sketcher_new(struct atlas atlas)
@@ -69,8 +71,10 @@ static void plan_next(Sketcher *sketcher, struct usage *used)
 			     .token_offsets = sketcher->token_offsets + used->tokens,
 			     .tip_tokens = sketcher->tip_tokens + used->tips,
 			     .timings = sketcher->timings + used->timings,
-			     .timing_tokens = sketcher->timing_tokens + used->timings },
+			     .timing_tokens = sketcher->timing_tokens + used->timings,
+			     .mtcs = sketcher->mtcs + used->mtcs },
 		.tip_ips = sketcher->tip_ips + used->tips,
+		.true_tscs = sketcher->true_tscs,
 		.stops = sketcher->stops + used->stops,
 		.steps = sketcher->steps + used->steps,
 		.legs = sketch->legs,
@@ -82,6 +86,7 @@ static void plan_next(Sketcher *sketcher, struct usage *used)
 	used->tokens += sketch->lexemes.token_count;
 	used->tips += sketch->lexemes.tip_count;
 	used->timings += sketch->lexemes.timing_count;
+	used->mtcs += sketch->lexemes.mtc_count;
 	used->stops += sketch->stop_count;
 }
 

@@ -35,12 +35,12 @@ IN_LOOP const struct stride *take_stride(struct run *run, const struct course *c
 	if (G_UNLIKELY(stride->key != run->key) && !stride_bring_home(run->strides, run->key))
 		return NULL;
 
-	uint64_t *new_top = run->top + stride_depth_change(stride);
+	uint64_t *new_top = run->top - 1 + stride->lift / sizeof(*run->top);
 
 	if (G_UNLIKELY(new_top < course->lowest_top || new_top > course->highest_top))
 		return NULL;
 	*run->step++ = step_of(course->placement | run->key);
-	run->insns += stride->insns;
+	run->insns += stride->length & STRIDE_INSNS_MASK;
 	run->calls += stride->calls;
 	run->top[1] = course->placement | stride->pushed_key;
 	run->top = new_top;
@@ -63,11 +63,9 @@ IN_LOOP bool take_tnt(struct run *run, struct course *course, unsigned int opcod
 
 		if (G_UNLIKELY(!stride))
 			return false;
-		if (G_LIKELY(!(stride->moves & (STRIDE_POPS | STRIDE_GOES_ON))))
-			return true;
-		if (stride->moves & STRIDE_POPS)
+		if (stride_pops(stride))
 			go_to(run, course, run->top[1]);
-		if (!(stride->moves & STRIDE_GOES_ON))
+		if (G_LIKELY(stride->length & STRIDE_ENDS_PACKET))
 			return true;
 	} while (G_LIKELY(run->step < course->step_limit));
 	return false;
@@ -81,7 +79,7 @@ IN_LOOP bool run_to_tip(struct run *run, struct course *course)
 
 		if (G_UNLIKELY(!stride))
 			return false;
-		if (G_LIKELY(!(stride->moves & STRIDE_GOES_ON)))
+		if (G_LIKELY(stride->length & STRIDE_ENDS_PACKET))
 			return true;
 	} while (run->step < course->step_limit);
 	return false;

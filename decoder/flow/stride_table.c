@@ -8,7 +8,7 @@
 #define MAX_BYTES (64U << 20)
 
 static_assert(sizeof(struct stride) == 1U << PATH_KEY_TURN, "a key's middle bits are an offset");
-static_assert(PATH_MAX_NODES * NODE_MAX_INSNS <= UINT16_MAX && PATH_MAX_NODES <= UINT8_MAX,
+static_assert(PATH_MAX_NODES * NODE_MAX_INSNS <= STRIDE_INSNS_MASK && PATH_MAX_NODES <= UINT8_MAX,
 	      "a stride holds its counts");
 
 static struct stride_table table_sized(size_t size_bytes)
@@ -54,17 +54,15 @@ struct stride stride_of(uint32_t key, const struct path *path)
 {
 	bool needs_tip = path->end == PATH_NEEDS_TIP;
 	bool goes_on = path_key_code(key) == PATH_TO_TIP ? !needs_tip : path->code > PATH_TO_TIP;
-	int depth_change = (path->pushed != NODE_NONE) - path->pops;
 
 	return (struct stride){
 		.key = key,
 		.next_key =
 			path_key(needs_tip || path->pops ? NODE_NONE : path->next, goes_on ? path->code : 0),
 		.pushed_key = path_key(path->pushed == NODE_NONE ? NODE_NOWHERE : path->pushed, 0),
-		.insns = path->insns,
+		.length = path->insns | (goes_on ? 0 : STRIDE_ENDS_PACKET),
 		.calls = path->calls,
-		.moves = (int8_t)(depth_change * (1 << STRIDE_DEPTH_SHIFT) + (path->pops ? STRIDE_POPS : 0) +
-				  (goes_on ? STRIDE_GOES_ON : 0) + (needs_tip ? STRIDE_ARRIVES : 0)),
+		.lift = STRIDE_LEVEL * (1 + (path->pushed != NODE_NONE) - path->pops),
 	};
 }
 

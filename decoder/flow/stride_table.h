@@ -3,30 +3,28 @@
 
 #include "decoder/flow/path.h"
 
-/* The bits above these are the change in the return stack's depth. */
-enum stride_move {
-	STRIDE_POPS = 1,
-	STRIDE_GOES_ON = 2, /* the packet is not used up */
-	STRIDE_ARRIVES = 4, /* where a TIP says */
-};
-#define STRIDE_DEPTH_SHIFT 3
-
 /* 16 bytes, since the table's size in the caches decides how fast the walker is. */
 struct stride {
 	uint32_t key; /* never 0 */
-	uint32_t
-		next_key; /* without a node if it pops or needs a TIP, and without a code unless it goes on */
+	/* Without a node if it pops or needs a TIP, and without a code if it ends the packet. */
+	uint32_t next_key;
 	uint32_t pushed_key; /* of NODE_NOWHERE if it pushes nothing */
-	uint16_t insns;
+	/* Laid out so that a rider can add them all to its own counts at once. */
+	uint16_t length; /* its instructions, and STRIDE_ENDS_PACKET */
 	uint8_t calls;
-	int8_t moves;
+	uint8_t lift; /* how far the top of the return stack moves, in bytes, plus STRIDE_LEVEL */
 };
+
+#define STRIDE_INSN_BITS 11
+#define STRIDE_ENDS_PACKET (1U << STRIDE_INSN_BITS)
+#define STRIDE_INSNS_MASK (STRIDE_ENDS_PACKET - 1)
+#define STRIDE_LEVEL sizeof(uint64_t)
 
 struct stride stride_of(uint32_t key, const struct path *path);
 
-static inline int64_t stride_depth_change(const struct stride *stride)
+static inline bool stride_pops(const struct stride *stride)
 {
-	return (int64_t)stride->moves >> STRIDE_DEPTH_SHIFT;
+	return stride->lift < STRIDE_LEVEL;
 }
 
 /* A row is a cache line. A busy node fills the rows around its keys, so each probe leaps past them. */
@@ -52,6 +50,15 @@ const struct stride *stride_table_add(struct stride_table *table, uint32_t key, 
 static inline struct stride *stride_home(struct stride_index index, uint32_t key)
 {
 	return (struct stride *)(index.slots + (key & index.offset_mask));
+}
+
+static inline bool stride_is_in_row(struct stride_index index, uint32_t key)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < STRIDE_ROW_SLOTS; i++)
+		found |= stride_home(index, key ^ i * sizeof(struct stride))->key == key;
+	return found;
 }
 
 /* The key's slot, or an empty one where it belongs. */
