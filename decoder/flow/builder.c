@@ -25,14 +25,16 @@ static bool has_view(const struct builder *builder)
 static void locate(struct builder *builder)
 {
 	const struct view *view = &builder->views[builder->in_kernel];
-	const struct target *target = target_slot(builder->targets, builder->ip);
 	struct mapping mapping;
 
 	builder->position = (struct position){ NODE_NONE, 0 };
 	if (!has_view(builder))
 		return;
 	builder_update_view(builder);
-	if (target->ip == builder->ip && target->view_tag == view->tag) {
+
+	const struct target *target = target_find(builder->targets, builder->ip, view->tag);
+
+	if (target) {
 		builder->position = place_position(target->place);
 	} else if (view_find(view, &builder->feed, builder->ip, &mapping)) {
 		builder->position = targets_learn(builder->targets, builder->trace->graph, view->tag,

@@ -2,8 +2,8 @@
 
 #include <xxhash.h>
 
-#include "decoder/flow/instruction.h"
 #include "decoder/flow/pages.h"
+#include "decoder/flow/stems.h"
 
 #define MAX_NODES (1U << NODE_BITS)
 
@@ -25,7 +25,8 @@ struct graph_index {
 	GMutex lock;
 	uint32_t node_count, placement_count;
 	uint32_t node_room;
-	GPtrArray *texts;
+	struct text *texts; /* at most one for each placement */
+	Stems *stems;
 	GHashTable *text_set, *placement_set, *literal_set;
 };
 
@@ -44,10 +45,9 @@ DEFINE_KEY(text, TEXT_KEY_BYTES)
 DEFINE_KEY(placement, sizeof(struct mapping))
 DEFINE_KEY(literal, offsetof(struct node, lengths) + NODE_MAX_INSNS)
 
-static void text_free(void *text)
+static void text_clear(void *text)
 {
 	g_hash_table_unref(((struct text *)text)->nodes);
-	g_free(text);
 }
 
 /* The arrays are reserved whole, so that entries never move while other threads read them. */
@@ -66,8 +66,9 @@ Graph *graph_new(uint64_t stack_switch_ip)
 		.node_count = NODE_NOWHERE + 1,
 		.placement_count = 1,
 		.node_room = node_room,
-		.texts = g_ptr_array_new_with_free_func(text_free),
-		.text_set = g_hash_table_new(text_hash, text_equal),
+		.texts = g_new(struct text, graph->placement_room),
+		.stems = stems_new(),
+		.text_set = g_hash_table_new_full(text_hash, text_equal, text_clear, NULL),
 		.placement_set = g_hash_table_new(placement_hash, placement_equal),
 		.literal_set = g_hash_table_new(literal_hash, literal_equal),
 	};
@@ -82,7 +83,8 @@ void graph_free(Graph *graph)
 	g_hash_table_unref(graph->index->literal_set);
 	g_hash_table_unref(graph->index->placement_set);
 	g_hash_table_unref(graph->index->text_set);
-	g_ptr_array_unref(graph->index->texts);
+	g_free(graph->index->texts);
+	stems_free(graph->index->stems);
 	g_mutex_clear(&graph->index->lock);
 	pages_release(graph->placements, graph->placement_room * sizeof(struct placement));
 	pages_release(graph->nodes, graph->index->node_room * sizeof(struct node));
@@ -114,14 +116,13 @@ static uint32_t text_number(struct graph_index *index, const struct mapping *map
 		.end = (int64_t)(start + MIN(mapping->end - mapping->start, CONTENT_MAX_BYTES)),
 		.stack_switch_offset =
 			switches ? (int64_t)(index->stack_switch_ip - mapping->bias) : NO_OFFSET,
-		.number = index->texts->len,
+		.number = g_hash_table_size(index->text_set),
 	};
 	struct text *text = g_hash_table_lookup(index->text_set, &wanted);
 
 	if (!text) {
-		text = g_memdup2(&wanted, sizeof(wanted));
+		text = memcpy(&index->texts[wanted.number], &wanted, sizeof(wanted));
 		text->nodes = g_hash_table_new(NULL, NULL);
-		g_ptr_array_add(index->texts, text);
 		g_hash_table_add(index->text_set, text);
 	}
 	return text->number;
@@ -165,13 +166,15 @@ struct position graph_position(Graph *graph, const struct mapping *mapping, uint
 
 	if (!placement)
 		return (struct position){ NODE_NONE, 0 };
-	return (struct position){ node_at(graph, graph->index->texts->pdata[placement->text],
+	return (struct position){ node_at(graph, &graph->index->texts[placement->text],
 					  (int64_t)(ip - mapping->bias)),
 				  placement - graph->placements };
 }
 
-/* Decodes up to a branch, the end of the mapping or the size of a node. Returns the last instruction. */
-static struct instruction run_decode(const struct text *text, struct node *run)
+/* Decodes up to a branch, the end of the mapping or the size of a node, and says where a direct branch leads.
+ */
+static enum node_kind run_decode(Stems *stems, const struct text *text, struct node *run,
+				 int32_t *displacement)
 {
 	struct bytes bytes =
 		content_read(text->content, run->offset, (uint64_t)NODE_MAX_INSNS * INSN_MAX_BYTES);
@@ -180,7 +183,7 @@ static struct instruction run_decode(const struct text *text, struct node *run)
 
 	do {
 		struct instruction next =
-			instruction_decode((struct bytes){ bytes.data + size, bytes.size - size });
+			stems_decode(stems, (struct bytes){ bytes.data + size, bytes.size - size });
 
 		if (next.kind == NODE_INVALID)
 			break;
@@ -188,40 +191,28 @@ static struct instruction run_decode(const struct text *text, struct node *run)
 		size += run->lengths[run->insns++] = last.length;
 	} while (last.kind == NODE_PLAIN && run->insns < NODE_MAX_INSNS &&
 		 run->offset + (int64_t)size < text->end);
-	return last;
+	*displacement = instruction_displacement(last, bytes.data + size);
+	return last.kind;
 }
 
-static void node_decode(Graph *graph, struct node *node)
+const struct node *graph_decode(Graph *graph, struct node *node)
 {
-	g_mutex_lock(&graph->index->lock);
-	const struct text *text = graph->index->texts->pdata[node->text];
-	g_mutex_unlock(&graph->index->lock);
-
+	const struct text *text = &graph->index->texts[node->text];
 	struct node run = { .offset = node->offset };
-	struct instruction last = run_decode(text, &run);
+	int32_t displacement;
+	enum node_kind kind = run_decode(graph->index->stems, text, &run, &displacement);
 	int64_t end = run.offset + node_bytes(&run, run.insns);
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&graph->index->lock);
 
 	if (node->kind != NODE_UNDECODED)
-		return;
+		return node;
 	node->insns = run.insns;
 	memcpy(node->lengths, run.lengths, sizeof(run.lengths));
-	if (last.kind == NODE_PLAIN || last.kind == NODE_CALL || last.kind == NODE_CONDITIONAL ||
-	    last.kind == NODE_INDIRECT_CALL)
+	if (kind == NODE_PLAIN || kind == NODE_CALL || kind == NODE_CONDITIONAL || kind == NODE_INDIRECT_CALL)
 		node->next = node_at(graph, text, end);
-	if (last.kind == NODE_JUMP || last.kind == NODE_CALL || last.kind == NODE_CONDITIONAL)
-		node->target = node_at(graph, text, end + last.displacement);
-	atomic_store_explicit(&node->kind, last.kind,
-			      memory_order_release); /* for the acquire in graph_node() */
-}
-
-const struct node *graph_node(Graph *graph, uint32_t number)
-{
-	struct node *node = &graph->nodes[number];
-
-	/* Pairs with the release in node_decode(). */
-	if (atomic_load_explicit(&node->kind, memory_order_acquire) == NODE_UNDECODED)
-		node_decode(graph, node);
+	if (kind == NODE_JUMP || kind == NODE_CALL || kind == NODE_CONDITIONAL)
+		node->target = node_at(graph, text, end + displacement);
+	atomic_store_explicit(&node->kind, kind, memory_order_release); /* for the acquire in graph_node() */
 	return node;
 }
 

@@ -72,8 +72,18 @@ void graph_free(Graph *graph);
 /* `mapping` has a content and holds `ip`. The node is NODE_NONE once the graph is full. */
 struct position graph_position(Graph *graph, const struct mapping *mapping, uint64_t ip);
 
+const struct node *graph_decode(Graph *graph, struct node *node);
+
 /* The node, decoded if it was not yet. */
-const struct node *graph_node(Graph *graph, uint32_t number);
+static inline const struct node *graph_node(Graph *graph, uint32_t number)
+{
+	struct node *node = &graph->nodes[number];
+
+	/* Pairs with the release in graph_decode(). */
+	return G_LIKELY(atomic_load_explicit(&node->kind, memory_order_acquire) != NODE_UNDECODED)
+		       ? node
+		       : graph_decode(graph, node);
+}
 
 /* A node without successors, given whole: a run that was cut short, or one that libipt decoded. */
 uint32_t graph_literal(Graph *graph, const struct node *run);

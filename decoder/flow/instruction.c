@@ -70,6 +70,15 @@ static enum node_kind two_byte_kind(const ZydisDecodedInstruction *insn)
 	}
 }
 
+/* 3DNow! has its opcode last. */
+static uint8_t stem_bytes(const ZydisDecodedInstruction *insn)
+{
+	if (insn->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW)
+		return insn->length;
+	return insn->length -
+	       (insn->raw.disp.size + insn->raw.imm[0].size + insn->raw.imm[1].size) / CHAR_BIT;
+}
+
 bool instruction_is_fred_return(struct bytes bytes)
 {
 	return bytes.size >= FRED_RETURN_BYTES && (load_le32(bytes.data) | 1) == 0xca010ff3;
@@ -82,7 +91,9 @@ struct instruction instruction_decode(struct bytes bytes)
 
 	/* Zydis 4.0 reads these as CLAC. */
 	if (instruction_is_fred_return(bytes))
-		return (struct instruction){ .kind = NODE_FAR_RETURN, .length = FRED_RETURN_BYTES };
+		return (struct instruction){ .kind = NODE_FAR_RETURN,
+					     .length = FRED_RETURN_BYTES,
+					     .stem_bytes = FRED_RETURN_BYTES };
 	if (!ZYAN_SUCCESS(
 		    ZydisDecoderDecodeInstruction(shared_decoder(), NULL, bytes.data, bytes.size, &insn)))
 		return (struct instruction){ .kind = NODE_INVALID };
@@ -90,5 +101,17 @@ struct instruction instruction_decode(struct bytes bytes)
 		kind = one_byte_kind(insn.opcode, insn.raw.modrm.reg);
 	else if (insn.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY && insn.opcode_map == ZYDIS_OPCODE_MAP_0F)
 		kind = two_byte_kind(&insn);
-	return (struct instruction){ kind, insn.length, (int32_t)insn.raw.imm[0].value.s };
+	return (struct instruction){ kind, insn.length, stem_bytes(&insn),
+				     insn.raw.imm[0].is_relative ? insn.raw.imm[0].size / CHAR_BIT : 0 };
+}
+
+int32_t instruction_displacement(struct instruction insn, const uint8_t *end)
+{
+	const uint8_t *start = end - insn.displacement_bytes;
+
+	if (!insn.displacement_bytes)
+		return 0;
+	if (insn.displacement_bytes == sizeof(int32_t))
+		return (int32_t)load_le32(start);
+	return insn.displacement_bytes == sizeof(int16_t) ? (int16_t)load_le16(start) : (int8_t)*start;
 }

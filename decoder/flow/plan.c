@@ -52,9 +52,11 @@ static void set_tsc(struct plan *plan, uint64_t payload)
 
 static uint64_t try_space(struct plan *plan, Space *space, uint64_t tsc, uint64_t ip)
 {
-	uint64_t next_tsc;
+	struct epoch *epoch = &plan->planner->epochs[ip_is_kernel(ip)];
 
-	plan->guess = (struct guess){ space, tsc, view_tag(space, tsc, &next_tsc) };
+	if (space != epoch->guess.space || tsc < epoch->guess.tsc || tsc >= epoch->end_tsc)
+		epoch->guess = (struct guess){ space, tsc, view_tag(space, tsc, &epoch->end_tsc) };
+	plan->guess = epoch->guess;
 	return plan->guess.tag == VIEW_UNSETTLED ? 0 : guess_place(plan->planner->atlas, &plan->guess, ip);
 }
 

@@ -2,9 +2,9 @@
 
 uint64_t guess_place(const struct atlas *atlas, const struct guess *guess, uint64_t ip)
 {
-	const struct target *target = target_slot(atlas->targets, ip);
+	const struct target *target = target_find(atlas->targets, ip, guess->tag);
 
-	if (target->ip == ip && target->view_tag == guess->tag)
+	if (target)
 		return target->place;
 
 	struct mapping mapping = space_find(guess->space, ip, guess->tsc);

@@ -1,4 +1,4 @@
-/* A direct-mapped cache of the positions that branches have led to. It holds 48-bit addresses only. */
+/* A cache of the positions that branches have led to. It holds 48-bit addresses only. */
 #pragma once
 
 #include "decoder/flow/path.h"
@@ -24,6 +24,20 @@ static inline uint64_t target_ip(const uint8_t *tip, uint64_t last_ip)
 					   0, UINT64_MAX, 0 };
 
 	return last_ip ^ ((last_ip ^ load_le64(tip + 1)) & masks[*tip >> 5]);
+}
+
+/* For a target that is not in its slot: brings it there from the other half of the cache line, if it is in
+ * that. */
+const struct target *target_recall(struct target *targets, uint64_t ip, uint64_t view_tag);
+
+/* NULL if it is not cached. */
+static inline const struct target *target_find(struct target *targets, uint64_t ip, uint64_t view_tag)
+{
+	const struct target *target = target_slot(targets, ip);
+
+	return G_LIKELY(target->ip == ip && target->view_tag == view_tag)
+		       ? target
+		       : target_recall(targets, ip, view_tag);
 }
 
 /* The position of `ip` in its mapping, which is NODE_NONE without code. It is kept if the view is settled. */

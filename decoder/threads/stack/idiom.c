@@ -267,14 +267,15 @@ bool move_emulated(const Trace *trace, const struct thread *thread, uint64_t ip,
 		   const struct arrival *to, struct move *out)
 {
 	struct mapping mapping = trace_mapping(trace, thread, ip, tsc);
-	struct instruction insn = instruction_decode(mapping_code(&mapping, ip, INSN_MAX_BYTES));
+	struct bytes code = mapping_code(&mapping, ip, INSN_MAX_BYTES);
+	struct instruction insn = instruction_decode(code);
 	struct departure from = { .function = arrival_in(trace, thread, ip, tsc).function,
 				  .end_ip = ip + insn.length,
 				  .kind = insn.kind,
 				  .length = insn.length };
 
 	if (insn.kind < NODE_JUMP || insn.kind > NODE_CONDITIONAL ||
-	    from.end_ip + insn.displacement != to->ip)
+	    from.end_ip + instruction_displacement(insn, code.data + insn.length) != to->ip)
 		return false;
 	*out = move_open(&from, 0);
 	move_complete(out, to);
