@@ -189,6 +189,8 @@ static void pass_span(Merge *merge)
 	struct source *source = top->item;
 
 	if (++source->spans_given == source->batch->flow.span_count) {
+		if (merge->by_unit)
+			batch_spend(source->batch);
 		heap_pop(merge->active);
 		source_free(merge, source);
 	} else if (!merge->by_unit) {

@@ -13,6 +13,7 @@ struct job {
 	struct unit unit;
 	unsigned int holds;
 	bool observed;
+	bool spent;
 	bool done; /* under the lock */
 };
 
@@ -30,7 +31,7 @@ struct Workers {
 	struct progress progress;
 	unsigned int count, started;
 	struct worker *workers; /* the first is the consumer */
-	GQueue released; /* the latest last */
+	GQueue released; /* the spent ones, and then the others, with the latest last */
 
 	GMutex lock;
 	GCond has_work, has_result;
@@ -194,14 +195,22 @@ static void enqueue(Workers *workers, struct job *job)
 	}
 }
 
+/* Reusing a flow's arrays saves the page faults of new ones. */
+static struct job *spare_job(Workers *workers)
+{
+	const struct job *first = g_queue_peek_head(&workers->released);
+
+	if (first && (first->spent || workers->released.length >= REMEMBERED_BATCHES))
+		return g_queue_pop_head(&workers->released);
+	return g_new0(struct job, 1);
+}
+
 struct batch *workers_request(Workers *workers, const struct unit *unit)
 {
 	struct job *job = recall(workers, unit);
 
 	if (!job) {
-		/* Reusing a flow's arrays saves the page faults of new ones. */
-		job = workers->released.length >= REMEMBERED_BATCHES ? g_queue_pop_head(&workers->released)
-								     : g_new0(struct job, 1);
+		job = spare_job(workers);
 		*job = (struct job){ .batch = job->batch, .unit = *unit };
 		enqueue(workers, job);
 	}
@@ -228,6 +237,11 @@ void batch_hold(struct batch *batch)
 	((struct job *)batch)->holds++;
 }
 
+void batch_spend(struct batch *batch)
+{
+	((struct job *)batch)->spent = true;
+}
+
 void workers_release(Workers *workers, struct batch *batch)
 {
 	struct job *job = (struct job *)batch;
@@ -239,7 +253,7 @@ void workers_release(Workers *workers, struct batch *batch)
 		while (!job->done)
 			g_cond_wait(&workers->has_result, &workers->lock);
 	g_mutex_unlock(&workers->lock);
-	g_queue_push_tail(&workers->released, job);
+	g_queue_push_nth(&workers->released, job, job->spent ? 0 : -1);
 	if (workers->released.length > REMEMBERED_BATCHES + workers_depth(workers))
 		job_free(workers, g_queue_pop_head(&workers->released));
 }

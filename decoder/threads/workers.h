@@ -46,6 +46,8 @@ struct batch *workers_request(Workers *workers, const struct unit *unit);
 /* Returns once the batch is decoded. */
 void workers_await(Workers *workers, struct batch *batch);
 void batch_hold(struct batch *batch);
+/* It is not worth remembering: the next unit may have its memory, while that is still in the cache. */
+void batch_spend(struct batch *batch);
 void workers_release(Workers *workers, struct batch *batch);
 
 /* What became of the units that the consumer has awaited. */
