@@ -3,7 +3,7 @@
 
 #include "decoder/flow/rider.h"
 
-#define CONVOY_MAX_SKETCHES 24
+#define CONVOY_MAX_SKETCHES 16
 
 /* Fills in their steps and legs. */
 void convoy_run(const struct atlas *atlas, struct sketch *sketches, size_t count);

@@ -215,6 +215,41 @@ static G_GNUC_NO_INLINE LEXER_CPU void put_tokens(struct lexemes *lexemes, size_
 	lexemes->tip_count = tips - lexemes->tip_tokens;
 }
 
+IN_LOOP uint8_t *put_mtcs(uint8_t *out, const uint8_t *at, const struct window *window)
+{
+#pragma GCC unroll 4
+	for (size_t i = 0; i < WINDOW_BYTES / GROUP_BYTES; i++) {
+		size_t bits = window->mtcs.groups[i];
+
+		_mm_storeu_si64(out, pick(_mm_loadu_si64(at + 1 + i * GROUP_BYTES), bits));
+		out += __builtin_popcountll(bits);
+	}
+	return out;
+}
+
+IN_LOOP uint16_t *put_cycles(uint16_t *out, const uint8_t *at, const struct window *window)
+{
+	if (window->timings.bits == window->mtcs.bits) {
+		_mm256_storeu_si256((void *)out, _mm256_set1_epi16((short)TIMING_IS_MTC));
+		return out + __builtin_popcountll(window->mtcs.bits);
+	}
+
+	octets first = octets_at(at), more = octets_at(at + 1) & WHERE((first & 4) == 4);
+	octets most = octets_at(at + 2) & WHERE((more & 1) == 1);
+	octets low = first >> 3 | (more & 0xfe) << 4;
+	octets high = (WHERE(first == OPCODE_MTC) & TIMING_IS_MTC >> 8) | more >> 4 | most << 3;
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < WINDOW_BYTES / GROUP_BYTES; i++) {
+		size_t bits = window->timings.groups[i];
+
+		_mm_storeu_si128((void *)out, _mm_unpacklo_epi8(pick(group_of(low, i), bits),
+								pick(group_of(high, i), bits)));
+		out += __builtin_popcountll(bits);
+	}
+	return out;
+}
+
 static G_GNUC_NO_INLINE LEXER_CPU void put_timings(struct lexemes *lexemes, size_t offset, size_t end,
 						   const struct window *window)
 {
@@ -223,22 +258,8 @@ static G_GNUC_NO_INLINE LEXER_CPU void put_timings(struct lexemes *lexemes, size
 
 	for (const uint8_t *at = lexemes->bytes + offset, *last = lexemes->bytes + end; at < last;
 	     at += WINDOW_BYTES, window++) {
-		octets first = octets_at(at), second = octets_at(at + 1), mtc = WHERE(first == OPCODE_MTC);
-		octets more = second & WHERE((first & 4) == 4),
-		       most = octets_at(at + 2) & WHERE((more & 1) == 1);
-		octets low = first >> 3 | (more & 0xfe) << 4;
-		octets high = (mtc & TIMING_IS_MTC >> 8) | more >> 4 | most << 3;
-
-#pragma GCC unroll 4
-		for (size_t i = 0; i < WINDOW_BYTES / GROUP_BYTES; i++) {
-			size_t bits = window->timings.groups[i], mtc_bits = window->mtcs.groups[i];
-
-			_mm_storeu_si128((void *)timings, _mm_unpacklo_epi8(pick(group_of(low, i), bits),
-									    pick(group_of(high, i), bits)));
-			_mm_storeu_si64(mtcs, pick(_mm_loadu_si64(at + 1 + i * GROUP_BYTES), mtc_bits));
-			timings += __builtin_popcountll(bits);
-			mtcs += __builtin_popcountll(mtc_bits);
-		}
+		timings = put_cycles(timings, at, window);
+		mtcs = put_mtcs(mtcs, at, window);
 	}
 	lexemes->timing_count = timings - lexemes->timings;
 	lexemes->mtc_count = mtcs - lexemes->mtcs;
