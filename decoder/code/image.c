@@ -15,8 +15,7 @@ struct Content {
 	Stream *stream; /* NULL for code given in line */
 	uint8_t *bytes;
 	uint64_t size;
-	GMutex lock;
-	uint8_t *pieces; /* enum piece_state, one per chunk */
+	gsize *pieces; /* enum piece_state, one per chunk */
 };
 
 struct Images {
@@ -32,7 +31,6 @@ static void content_free(void *data)
 	Content *content = data;
 
 	munmap(content->bytes, content->size);
-	g_mutex_clear(&content->lock);
 	g_free(content->pieces);
 	g_free(content);
 }
@@ -98,9 +96,8 @@ Content *images_content(Images *images, struct content_id id)
 		g_error("out of memory: cannot reserve %zu bytes of address space for code", size);
 	content = g_new(Content, 1);
 	*content = (Content){
-		.stream = stream, .bytes = bytes, .size = size, .pieces = g_malloc0(stream_count(stream))
+		.stream = stream, .bytes = bytes, .size = size, .pieces = g_new0(gsize, stream_count(stream))
 	};
-	g_mutex_init(&content->lock);
 	g_hash_table_insert(images->contents, stream, content);
 	return content;
 }
@@ -164,28 +161,24 @@ const struct image *images_add_code(Images *images, const struct code_record *re
 	return image;
 }
 
-static bool piece_read(Content *content, size_t index)
+static enum piece_state piece_load(Content *content, size_t index)
 {
 	uint64_t offset = index * CONTENT_CHUNK_BYTES;
+	size_t size = MIN(content->size - offset, CONTENT_CHUNK_BYTES);
 
-	/* Pairs with the release below: the bytes are there before the state says so. */
-	if (__atomic_load_n(&content->pieces[index], __ATOMIC_ACQUIRE) == PIECE_READ)
-		return true;
+	/* Only a hint: one call costs less than a fault for each page. */
+	madvise(content->bytes + offset, size, MADV_POPULATE_WRITE);
 
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&content->lock);
+	bool sound = stream_chunk(content->stream, index)->raw_bytes == size &&
+		     stream_read(content->stream, index, content->bytes + offset);
 
-	if (content->pieces[index] == PIECE_UNREAD) {
-		size_t size = MIN(content->size - offset, CONTENT_CHUNK_BYTES);
+	return sound ? PIECE_READ : PIECE_DAMAGED;
+}
 
-		/* Only a hint: one call costs less than a fault for each page. */
-		madvise(content->bytes + offset, size, MADV_POPULATE_WRITE);
-
-		bool sound = stream_chunk(content->stream, index)->raw_bytes == size &&
-			     stream_read(content->stream, index, content->bytes + offset);
-
-		__atomic_store_n(&content->pieces[index], sound ? PIECE_READ : PIECE_DAMAGED,
-				 __ATOMIC_RELEASE);
-	}
+static bool piece_read(Content *content, size_t index)
+{
+	if (g_once_init_enter(&content->pieces[index]))
+		g_once_init_leave(&content->pieces[index], piece_load(content, index));
 	return content->pieces[index] == PIECE_READ;
 }
 

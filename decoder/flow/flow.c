@@ -88,7 +88,7 @@ struct time_bounds flow_event_bounds(const struct flow *flow, const struct span 
 }
 
 /* The span's ends, with its own ticks between them, are the points that time is drawn through. */
-static struct tick knot(const struct pace *pace, int64_t index)
+static inline __attribute__((always_inline)) struct tick knot(const struct pace *pace, int64_t index)
 {
 	const struct span *span = pace->span;
 

@@ -1,5 +1,6 @@
 #include "decoder/flow/graph.h"
 
+#include <pthread.h>
 #include <xxhash.h>
 
 #include "decoder/flow/pages.h"
@@ -22,13 +23,23 @@ struct text {
 
 struct graph_index {
 	uint64_t stack_switch_ip;
-	GMutex lock;
+	pthread_mutex_t
+		lock; /* it spins first: workers learn code at the same time, and each holds it briefly */
 	uint32_t node_count, placement_count;
 	uint32_t node_room;
 	struct text *texts; /* at most one for each placement */
 	Stems *stems;
 	GHashTable *text_set, *placement_set, *literal_set;
 };
+
+typedef pthread_mutex_t Locker;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Locker, pthread_mutex_unlock)
+
+static Locker *graph_lock(Graph *graph)
+{
+	pthread_mutex_lock(&graph->index->lock);
+	return &graph->index->lock;
+}
 
 /* The keys have no padding, or are built on zeros. */
 #define DEFINE_KEY(name, size)                                     \
@@ -63,6 +74,7 @@ Graph *graph_new(uint64_t stack_switch_ip)
 	graph->index = g_new(struct graph_index, 1);
 	*graph->index = (struct graph_index){
 		.stack_switch_ip = stack_switch_ip,
+		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.node_count = NODE_NOWHERE + 1,
 		.placement_count = 1,
 		.node_room = node_room,
@@ -72,7 +84,6 @@ Graph *graph_new(uint64_t stack_switch_ip)
 		.placement_set = g_hash_table_new(placement_hash, placement_equal),
 		.literal_set = g_hash_table_new(literal_hash, literal_equal),
 	};
-	g_mutex_init(&graph->index->lock);
 	return graph;
 }
 
@@ -85,7 +96,7 @@ void graph_free(Graph *graph)
 	g_hash_table_unref(graph->index->text_set);
 	g_free(graph->index->texts);
 	stems_free(graph->index->stems);
-	g_mutex_clear(&graph->index->lock);
+	pthread_mutex_destroy(&graph->index->lock);
 	pages_release(graph->placements, graph->placement_room * sizeof(struct placement));
 	pages_release(graph->nodes, graph->index->node_room * sizeof(struct node));
 	g_free(graph->index);
@@ -161,7 +172,7 @@ static uint32_t node_at(Graph *graph, const struct text *text, int64_t offset)
 
 struct position graph_position(Graph *graph, const struct mapping *mapping, uint64_t ip)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&graph->index->lock);
+	g_autoptr(Locker) locker = graph_lock(graph);
 	const struct placement *placement = placement_of(graph, mapping);
 
 	if (!placement)
@@ -202,7 +213,7 @@ const struct node *graph_decode(Graph *graph, struct node *node)
 	int32_t displacement;
 	enum node_kind kind = run_decode(graph->index->stems, text, &run, &displacement);
 	int64_t end = run.offset + node_bytes(&run, run.insns);
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&graph->index->lock);
+	g_autoptr(Locker) locker = graph_lock(graph);
 
 	if (node->kind != NODE_UNDECODED)
 		return node;
@@ -238,7 +249,7 @@ uint32_t graph_literal(Graph *graph, const struct node *run)
 	wanted.insns = run->insns;
 	memcpy(wanted.lengths, run->lengths, run->insns);
 
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&graph->index->lock);
+	g_autoptr(Locker) locker = graph_lock(graph);
 	struct node *node = g_hash_table_lookup(graph->index->literal_set, &wanted);
 
 	if (!node && !nodes_are_full(graph->index)) {

@@ -31,11 +31,13 @@ struct Workers {
 	struct progress progress;
 	unsigned int count, started;
 	struct worker *workers; /* the first is the consumer */
-	GQueue released; /* the spent ones, and then the others, with the latest last */
+	GQueue released; /* the latest last */
 
 	GMutex lock;
 	GCond has_work, has_result;
 	GQueue waiting;
+	GQueue spares; /* jobs whose arrays the next ones take over; the latest, likely still in the cache,
+			  last */
 	bool stopping;
 };
 
@@ -78,7 +80,12 @@ static bool run_next_job(struct worker *worker)
 
 	if (!job)
 		return false;
+
+	g_autofree struct job *spare = g_queue_pop_tail(&workers->spares);
+
 	g_mutex_unlock(&workers->lock);
+	if (spare)
+		job->batch = spare->batch;
 	run_job(worker, job);
 	g_mutex_lock(&workers->lock);
 	job->done = true;
@@ -132,6 +139,8 @@ void workers_free(Workers *workers)
 	g_mutex_unlock(&workers->lock);
 	while (workers->released.length)
 		job_free(workers, g_queue_pop_head(&workers->released));
+	while (workers->spares.length)
+		job_free(workers, g_queue_pop_head(&workers->spares));
 	for (struct worker *worker = workers->workers; worker < workers->workers + workers->count; worker++) {
 		if (worker->thread)
 			g_thread_join(worker->thread);
@@ -172,7 +181,7 @@ static struct job *recall(Workers *workers, const struct unit *unit)
 	for (GList *link = workers->released.head; link; link = link->next) {
 		struct job *job = link->data;
 
-		if (job->done && unit_equal(&job->unit, unit)) {
+		if (unit_equal(&job->unit, unit)) {
 			g_queue_delete_link(&workers->released, link);
 			return job;
 		}
@@ -195,23 +204,13 @@ static void enqueue(Workers *workers, struct job *job)
 	}
 }
 
-/* Reusing a flow's arrays saves the page faults of new ones. */
-static struct job *spare_job(Workers *workers)
-{
-	const struct job *first = g_queue_peek_head(&workers->released);
-
-	if (first && (first->spent || workers->released.length >= REMEMBERED_BATCHES))
-		return g_queue_pop_head(&workers->released);
-	return g_new0(struct job, 1);
-}
-
 struct batch *workers_request(Workers *workers, const struct unit *unit)
 {
 	struct job *job = recall(workers, unit);
 
 	if (!job) {
-		job = spare_job(workers);
-		*job = (struct job){ .batch = job->batch, .unit = *unit };
+		job = g_new(struct job, 1);
+		*job = (struct job){ .unit = *unit };
 		enqueue(workers, job);
 	}
 	job->holds = 1;
@@ -242,6 +241,22 @@ void batch_spend(struct batch *batch)
 	((struct job *)batch)->spent = true;
 }
 
+/* Called with the lock held. Returns a job that is not worth keeping, or NULL. */
+static struct job *put_aside(Workers *workers, struct job *job)
+{
+	if (!job->done)
+		return job;
+	if (!job->spent) {
+		g_queue_push_tail(&workers->released, job);
+		if (workers->released.length <= REMEMBERED_BATCHES)
+			return NULL;
+		job = g_queue_pop_head(&workers->released);
+	}
+	g_queue_push_tail(&workers->spares, job);
+	return workers->spares.length > 1 + workers_depth(workers) ? g_queue_pop_head(&workers->spares)
+								   : NULL;
+}
+
 void workers_release(Workers *workers, struct batch *batch)
 {
 	struct job *job = (struct job *)batch;
@@ -252,8 +267,8 @@ void workers_release(Workers *workers, struct batch *batch)
 	if (!job->done && !g_queue_remove(&workers->waiting, job))
 		while (!job->done)
 			g_cond_wait(&workers->has_result, &workers->lock);
+	job = put_aside(workers, job);
 	g_mutex_unlock(&workers->lock);
-	g_queue_push_nth(&workers->released, job, job->spent ? 0 : -1);
-	if (workers->released.length > REMEMBERED_BATCHES + workers_depth(workers))
-		job_free(workers, g_queue_pop_head(&workers->released));
+	if (job)
+		job_free(workers, job);
 }
