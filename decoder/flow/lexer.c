@@ -78,6 +78,11 @@ IN_LOOP uint32_t top_bits(octets bytes)
 
 #define WHERE(condition) ((octets)(condition))
 
+IN_LOOP octets starts_overflow(const uint8_t *window)
+{
+	return WHERE(octets_at(window) == OPCODE_EXTENDED) & WHERE(octets_at(window + 1) == OPCODE_OVF >> 8);
+}
+
 /* For each byte, what a packet that started there would be. */
 struct shapes {
 	octets sizes;
@@ -95,12 +100,12 @@ IN_LOOP struct shapes packet_shapes(const uint8_t *window, uint8_t other_half)
 	octets cyc = WHERE((first & 3) == 3), long_cyc = WHERE((first & 7) == 7);
 	octets longer_cyc = long_cyc & WHERE((second & 1) == 1);
 	/* A count that reaches TIMING_IS_MTC is rare, and so is one that ends in an OVF (erratum SKD007). */
-	octets rare_cyc = (longer_cyc &
-			   (WHERE((third & 0xf1) != 0) | WHERE(octets_at(window + 3) == OPCODE_OVF >> 8))) |
-			  (long_cyc & WHERE(second == OPCODE_EXTENDED) & WHERE(third == OPCODE_OVF >> 8));
+	octets rare_cyc = (longer_cyc & (WHERE((third & 0xf1) != 0) | starts_overflow(window + 2))) |
+			  (long_cyc & starts_overflow(window + 1));
 	/* Only the top bits count. */
 	octets crosses = (WHERE(first == OPCODE_TIP_48) & ~(octets_at(window + 6) ^ other_half)) |
 			 (WHERE(first == OPCODE_TIP_64) & ~(octets_at(window + 8) ^ other_half));
+	/* Where a condition holds, it is -1. */
 	octets sizes =
 		(tip_size | (host_pip & PIP_BYTES)) - (even | cyc | mtc) - (long_cyc | mtc) - longer_cyc;
 	uint32_t tips = ~top_bits(WHERE(tip_size == 0));
@@ -179,20 +184,21 @@ IN_LOOP void put_sums(uint16_t *out, __m128i group, __m128i base)
 	_mm_storeu_si128((void *)out, _mm_add_epi16(_mm_cvtepu8_epi16(group), base));
 }
 
-/* The tokens' codes go to `codes`. */
+/* The tokens' codes go to `codes`. Each tip and timing gets its token too, but put_timings() counts the
+ * latter. */
 static G_GNUC_NO_INLINE LEXER_CPU void put_tokens(struct lexemes *lexemes, size_t offset, size_t end,
 						  const struct window *window, uint8_t *codes)
 {
 	uint16_t *offsets = lexemes->token_offsets + lexemes->token_count;
-	uint16_t *tips = lexemes->tip_tokens + lexemes->tip_count,
-		 *timings = lexemes->timing_tokens + lexemes->timing_count;
+	uint16_t *tips = lexemes->tip_tokens + lexemes->tip_count;
+	uint16_t *timings = lexemes->timing_tokens + lexemes->timing_count;
 	__m128i base = _mm_set1_epi16((short)offset), before = _mm_set1_epi16((short)lexemes->token_count);
 	size_t count = 0;
 
 	for (const uint8_t *at = lexemes->bytes + offset, *last = lexemes->bytes + end; at < last;
 	     at += WINDOW_BYTES, window++) {
-		octets first = octets_at(at), tip = WHERE((first & 1) == 1),
-		       code = (~tip & first >> 1) | (tip & PATH_TO_TIP);
+		octets first = octets_at(at), tip = WHERE((first & 1) == 1);
+		octets code = (~tip & first >> 1) | (tip & PATH_TO_TIP);
 
 #pragma GCC unroll 4
 		for (size_t i = 0; i < WINDOW_BYTES / GROUP_BYTES; i++) {

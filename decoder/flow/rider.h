@@ -74,8 +74,7 @@ IN_RIDE uint64_t if_any(uint64_t word, uint64_t bits, uint64_t then, uint64_t ot
 #endif
 }
 
-/* Takes the stride of its place, and returns the next place. It has no branch, since none could be predicted.
- */
+/* Takes the stride of its place, and returns the next place. Only the token after a TIP has a placement. */
 IN_RIDE uint64_t rider_step(struct rider *rider, const struct stride *stride)
 {
 	uint64_t *top = rider->top, *token = rider->token;

@@ -1,6 +1,6 @@
 /*
  * Each step waits for the table entry of the one before, which in a large program is often far from the CPU.
- * So dozens of segments are sketched side by side, where their waits overlap. A sketch cannot know who runs:
+ * So many segments are sketched side by side, where their waits overlap. A sketch cannot know who runs:
  * it guesses the address space, and goes around all but the common packets. What is left are its legs. Each
  * states what it assumed, and the walker takes it only if that is so. A bad guess costs time and nothing
  * else.

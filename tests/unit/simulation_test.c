@@ -332,7 +332,7 @@ static void sketches_do_most_of_the_walking(void **)
 	double shares = 0;
 
 	if (!lexer_is_supported()) {
-		print_message("this CPU lacks AVX-512 with VBMI2\n");
+		print_message("this CPU lacks AVX2\n");
 		skip();
 	}
 	for (uint32_t seed = SEEDS; seed < 2 * SEEDS; seed++)
