@@ -45,12 +45,15 @@ def perfs_blind_spots(data, *options):
     return spots + [(cpu, start, math.inf) for cpu, start in since.items()]
 
 
-def perf_origin_ns(bundle):
-    """The bundle's time 0 on perf's clock, by the formula in perf_event.h."""
-    info = rows("info", bundle)[0]
-    ticks, tsc = int(info["window"]["origin_tsc"]), info["tsc"]
+def perf_ns(bundle, ticks):
+    """A TSC on perf's clock, by the formula in perf_event.h."""
+    tsc = rows("info", bundle)[0]["tsc"]
     scaled = ticks * tsc["time_mult"] >> tsc["time_shift"]
     return (scaled + int(tsc["time_zero"])) % 2**64
+
+
+def perf_origin_ns(bundle):
+    return perf_ns(bundle, int(rows("info", bundle)[0]["window"]["origin_tsc"]))
 
 
 def lldbs(description, scratch):

@@ -15,6 +15,7 @@ from tests.formats.listings import (
     first_difference,
     kernel_symbols,
     ours,
+    perf_ns,
     perf_origin_ns,
     perfs,
     perfs_blind_spots,
@@ -25,8 +26,12 @@ from tests.formats.recordings import DETERMINISTIC
 from tests.support import corpus, flightpt, rows, run, single_step
 from tools.project import FLIGHTPT
 
+AUX = 11
 TEXT_POKE = 20
+TRACING_DATA = 66
 AUXTRACE = 71
+PIPE_HEADER_BYTES = 16
+PSB_TIME = rb"(?s)(?:\x02\x82){8}.{0,32}?\x19(.{7})"
 # More than perf's estimate of an instruction's time differs from ours.
 ESTIMATE_NS = 200_000
 
@@ -76,12 +81,15 @@ def causes(bundle):
 
 
 def records(data):
-    """The offset, type and size of each record in a perf.data of the file form."""
+    """The offset, type and size of each record in a perf.data."""
     offset, size = struct.unpack_from("<QQ", data, 40)
+    if struct.unpack_from("<Q", data, 8)[0] == PIPE_HEADER_BYTES:
+        offset, size = PIPE_HEADER_BYTES, len(data) - PIPE_HEADER_BYTES
     end, padded = offset + size, data + bytes(8)
     while offset < end:
         kind, _, size, word = struct.unpack_from("<IHHQ", padded, offset)
         size += word if kind == AUXTRACE else 0
+        size += word & 0xFFFFFFFF if kind == TRACING_DATA else 0
         yield offset, kind, size
         offset += size
 
@@ -153,7 +161,7 @@ def test_snapshots_that_join_up_lose_nothing(imported, perf_files):
 def test_overlapping_snapshots_repeat_nothing(imported, perf_files):
     bundle = imported("snapshot-wrapped")
     data = (perf_files / "snapshot-wrapped").read_bytes()
-    psb_times = re.findall(rb"(?s)(?:\x02\x82){8}.{0,32}?\x19(.{7})", data)
+    psb_times = re.findall(PSB_TIME, data)
     assert len(set(psb_times)) < len(psb_times), "the snapshots should overlap"
     assert causes(bundle)["overwritten"] and not causes(bundle)["mismatch"]
     assert_stretches_ran_in_order(bundle)
@@ -174,6 +182,52 @@ def test_a_full_buffer_costs_no_more_than_the_way_to_a_psb(imported, perf_files)
             assert contains(theirs[tid], stretch)
             compared += len(stretch)
     assert compared > 1000
+
+
+def overrun(data, count, bundle):
+    """A piped recording, as if a buffer of 32 KiB had lost `count` bytes to a lap."""
+    parts = [(kind, data[at : at + size]) for at, kind, size in records(data)]
+    whole = max((part for kind, part in parts if kind == AUXTRACE), key=len)
+    cpu, trace = whole[40:44], whole[48:]
+    stop = next(part for kind, part in parts if (kind, part[-16:-12]) == (AUX, cpu))
+    read = trace[:0x4000] + trace[0xC000:][:count] + trace[0x4000 + count :]
+    out = data[:PIPE_HEADER_BYTES] + b"".join(
+        part
+        for kind, part in parts
+        if (kind, part[40:44]) != (AUXTRACE, cpu)
+        and (kind, part[-16:-12]) != (AUX, cpu)
+    )
+    for begin, end, truncated in (
+        (0, 0x4000, 0),
+        (0x4000, 0xA000, 0),
+        (0xA000, 0x12000, 1),
+    ):
+        ticks = int.from_bytes(re.search(PSB_TIME, trace[end:])[1], "little")
+        out += struct.pack("<IHHQQQ", AUX, 0, len(stop), begin, end - begin, truncated)
+        out += stop[32:40] + struct.pack("<Q", perf_ns(bundle, ticks)) + stop[48:]
+        out += whole[:8] + struct.pack("<QQ", end - begin, begin) + whole[24:48]
+        out += read[begin:end]
+    return out
+
+
+def test_trace_that_was_overwritten_before_perf_read_it_is_lost(
+    imported, perf_files, tmp_path
+):
+    def bundle_of(count):
+        recording, bundle = tmp_path / str(count), tmp_path / f"{count}.fpt"
+        data = (perf_files / "pipe").read_bytes()
+        recording.write_bytes(overrun(data, count, imported("pipe")))
+        flightpt("import", recording, "--sysroot", "/", "-o", bundle)
+        return bundle
+
+    whole, overwritten = bundle_of(0), bundle_of(0x4000)
+    sizes = [rows("info", each)[0]["raw_bytes"] for each in (whole, overwritten)]
+    assert sizes[0] - sizes[1] >= 0x4000
+    assert causes(overwritten)["mismatch"] <= causes(whole)["mismatch"]
+    ran = ours(whole)
+    for tid in ours(overwritten):
+        for stretch in stretches(overwritten, "--tid", tid):
+            assert contains(ran[tid], stretch)
 
 
 def test_loss_in_the_cpu_is_told_from_a_full_buffer(imported):

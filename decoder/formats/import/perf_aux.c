@@ -7,17 +7,20 @@
 
 #define PADDING_BYTES 8
 #define PAGE_BYTES 4096
+/* Fewer may be alike by chance. */
+#define MIN_OVERWRITTEN_BYTES 8
 /* Holds a PSB at any period that perf sets by itself. */
 #define TAIL_BYTES (256U << 10)
 
 struct aux_stop {
 	uint64_t offset, tsc;
+	bool in_loss;
 };
 
 struct PerfAux {
 	GArray *pieces;
-	GArray *losses; /* struct aux_stop: the buffer was full */
-	GArray *pauses; /* the same, in snapshot mode: every stop */
+	GArray *stops; /* struct aux_stop */
+	GArray *losses; /* those at which a streaming buffer was full */
 	struct aux_record last_record;
 	struct aux_stop last_stop;
 	size_t largest_piece_bytes;
@@ -37,7 +40,7 @@ PerfAux *perf_aux_new(void)
 
 	aux->pieces = g_array_new(FALSE, FALSE, sizeof(struct aux_piece));
 	aux->losses = g_array_new(FALSE, FALSE, sizeof(struct aux_stop));
-	aux->pauses = g_array_new(FALSE, FALSE, sizeof(struct aux_stop));
+	aux->stops = g_array_new(FALSE, FALSE, sizeof(struct aux_stop));
 	return aux;
 }
 
@@ -45,7 +48,7 @@ void perf_aux_free(PerfAux *aux)
 {
 	g_array_unref(aux->pieces);
 	g_array_unref(aux->losses);
-	g_array_unref(aux->pauses);
+	g_array_unref(aux->stops);
 	g_free(aux);
 }
 
@@ -59,14 +62,13 @@ void perf_aux_add_piece(PerfAux *aux, const struct aux_piece *piece)
 void perf_aux_add_stop(PerfAux *aux, const struct perf_event *event)
 {
 	struct aux_record record = aux->last_record = aux_record_read(event->body, &aux->last_record);
-	struct aux_stop stop = { record.end_offset, event->tsc };
+	struct aux_stop stop = { record.end_offset, event->tsc, record.ends_in_loss };
 	bool repeats_loss =
 		aux->losses->len &&
 		g_array_index(aux->losses, struct aux_stop, aux->losses->len - 1).offset == stop.offset;
 
-	if (record.flags & PERF_AUX_FLAG_OVERWRITE)
-		g_array_append_val(aux->pauses, stop);
-	else if (record.ends_in_loss && !repeats_loss)
+	g_array_append_val(aux->stops, stop);
+	if (record.ends_in_loss && !repeats_loss && !(record.flags & PERF_AUX_FLAG_OVERWRITE))
 		g_array_append_val(aux->losses, stop);
 	aux->last_stop = stop;
 }
@@ -89,10 +91,51 @@ static void feed(const struct writer *w, const struct aux_piece *piece, size_t f
 			     piece->copied_tsc);
 }
 
+static size_t stops_up_to(const PerfAux *aux, uint64_t offset)
+{
+	return FIRST_WHERE(i, aux->stops->len, g_array_index(aux->stops, struct aux_stop, i).offset > offset);
+}
+
+/*
+ * The driver can set its stop mark a lap too far. The run that began where `piece` ends then goes on over the
+ * piece's start, and perf may copy that too late: those bytes come again in `next`, a buffer's size later.
+ */
+static size_t overwritten_bytes(const PerfAux *aux, const struct aux_piece *piece,
+				const struct aux_piece *next)
+{
+	const struct aux_stop *stops = (const struct aux_stop *)aux->stops->data;
+	size_t run = stops_up_to(aux, next->offset), count = 0;
+	uint64_t lap_offset = piece->offset + (1ULL << g_bit_storage(aux->largest_piece_bytes - 1));
+
+	if (run == 0 || run == aux->stops->len || stops[run - 1].in_loss || !stops[run].in_loss ||
+	    stops[run].offset <= lap_offset)
+		return 0;
+	for (uint64_t at = lap_offset - next->offset; at < next->bytes.size && count < piece->bytes.size &&
+						      next->bytes.data[at] == piece->bytes.data[count];
+	     at++)
+		count++;
+	return count < MIN_OVERWRITTEN_BYTES ? 0 : count;
+}
+
+/* Returns how many bytes it skipped. */
+static size_t skip_overwritten(const struct writer *w, const struct aux_piece *piece,
+			       const struct aux_piece *next)
+{
+	size_t count = next ? overwritten_bytes(w->aux, piece, next) : 0,
+	       before = stops_up_to(w->aux, piece->offset);
+
+	if (count)
+		cutter_lose(w->cutter, GAP_LOST,
+			    time_of(w, before ? g_array_index(w->aux->stops, struct aux_stop, before - 1).tsc
+					      : 0));
+	return count;
+}
+
 static void write_streamed(struct writer *w, const struct aux_piece *piece, const struct aux_piece *next)
 {
 	bool joins = next && overhang(piece, next) < MIN(PADDING_BYTES, piece->bytes.size);
-	size_t size = piece->bytes.size - (joins ? overhang(piece, next) : 0), done = 0;
+	size_t size = piece->bytes.size - (joins ? overhang(piece, next) : 0);
+	size_t done = skip_overwritten(w, piece, next);
 
 	for (; w->next_loss < w->aux->losses->len; w->next_loss++) {
 		const struct aux_stop *loss = &g_array_index(w->aux->losses, struct aux_stop, w->next_loss);
@@ -143,10 +186,10 @@ static bool snapshot_joins(const PerfAux *aux, const struct aux_piece *piece, co
 /* perf stops the trace to copy it. */
 static uint64_t snapshot_tsc(const PerfAux *aux, const struct aux_piece *piece)
 {
-	const struct aux_stop *pauses = (const struct aux_stop *)aux->pauses->data;
-	size_t count = FIRST_WHERE(i, aux->pauses->len, pauses[i].tsc > piece->copied_tsc);
+	const struct aux_stop *stops = (const struct aux_stop *)aux->stops->data;
+	size_t count = FIRST_WHERE(i, aux->stops->len, stops[i].tsc > piece->copied_tsc);
 
-	return count && pauses[count - 1].tsc ? pauses[count - 1].tsc : piece->copied_tsc;
+	return count && stops[count - 1].tsc ? stops[count - 1].tsc : piece->copied_tsc;
 }
 
 /* How many bytes at the start of `next` end with the same trace as `piece`, or 0. */
