@@ -23,8 +23,7 @@ struct text {
 
 struct graph_index {
 	uint64_t stack_switch_ip;
-	pthread_mutex_t
-		lock; /* it spins first: workers learn code at the same time, and each holds it briefly */
+	pthread_mutex_t lock; /* it spins first: workers take it often, and briefly */
 	uint32_t node_count, placement_count;
 	uint32_t node_room;
 	struct text *texts; /* at most one for each placement */
@@ -182,8 +181,7 @@ struct position graph_position(Graph *graph, const struct mapping *mapping, uint
 				  placement - graph->placements };
 }
 
-/* Decodes up to a branch, the end of the mapping or the size of a node, and says where a direct branch leads.
- */
+/* Decodes up to a branch, the end of the mapping or the size of a node. Returns the last one's kind. */
 static enum node_kind run_decode(Stems *stems, const struct text *text, struct node *run,
 				 int32_t *displacement)
 {

@@ -41,8 +41,7 @@ static void time_mtcs(struct packet_clock *saved, const uint8_t *mtcs, size_t co
 	*saved = clock;
 }
 
-/* Whether a timing is an MTC cannot be predicted, so there is no branch on it. Returns the cycles since the
- * last. */
+/* Returns the cycles since the last MTC. It has no branch on the kind of timing, which is unpredictable. */
 static G_GNUC_NO_INLINE LEXER_CPU uint64_t write_ticks(const struct sketch *sketch, const struct leg *leg,
 						       const struct builder *builder, struct tick *out)
 {
