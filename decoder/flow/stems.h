@@ -1,6 +1,6 @@
 /*
  * An instruction's stem is its prefixes, opcode, ModRM and SIB: the bytes that settle its length and kind. A
- * program has few stems, and looking one up is ten times as fast as decoding. Any thread may use a set.
+ * program has few stems, and looking one up costs less than decoding. Any thread may use a set.
  */
 #pragma once
 
